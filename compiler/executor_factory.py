@@ -13,13 +13,13 @@ from onert_py.exec.job import Job, Schedule
 from onert_py.exec.linear import DynamicStep, LinearExecutor
 from onert_py.exec.stage import Stage
 from onert_py.ir import Graph, Node, Operand
-from onert_py.ir.shapes import Phase, Tensors, phases
+from onert_py.ir.shapes import Tensors, Timing, timings
 from onert_py.plugin import Backend, ContextData, TensorRegistry
 
 
 def create_executor(graph: Graph, backends: Mapping[str, Backend], expected: Tensors, kind: str) -> IExecutor:
-    phase_of = phases(graph)
-    running = [node for node in graph.nodes if phase_of[node] is not Phase.BIND]
+    timing_of = timings(graph)
+    running = [node for node in graph.nodes if timing_of[node] is not Timing.BIND]
     contexts = [
         backend.new_context(ContextData([node for node in running if node.backend == name], expected))
         for name, backend in backends.items()
@@ -33,7 +33,7 @@ def create_executor(graph: Graph, backends: Mapping[str, Backend], expected: Ten
         for node, function in context.gen_kernels().items()
     }
     executor: type[LinearExecutor] = pkgutil.resolve_name(f"onert_py.exec.{kind.lower()}:{kind}Executor")
-    return executor(graph, _steps(graph, phase_of, jobs, registry, executor.schedule))
+    return executor(graph, _steps(graph, timing_of, jobs, registry, executor.schedule))
 
 
 def _job(node: Node, function: IFunction, registry: TensorRegistry, backends: Mapping[str, Backend]) -> Job:
@@ -46,7 +46,7 @@ def _job(node: Node, function: IFunction, registry: TensorRegistry, backends: Ma
 
 def _steps(
     graph: Graph,
-    phase_of: Mapping[Node, Phase],
+    timing_of: Mapping[Node, Timing],
     jobs: Mapping[Node, Job],
     registry: TensorRegistry,
     schedule: Callable[[Sequence[Job]], Schedule],
@@ -56,15 +56,15 @@ def _steps(
     def stage(nodes: list[Node], inputs: list[Operand], outputs: list[Operand]) -> Stage:
         shape_values = [at for at, operand in enumerate(inputs) if operand in shape_arithmetic]
         scheduled = schedule([jobs[node] for node in nodes if node in jobs])
-        return Stage(nodes, phase_of, inputs, outputs, shape_values, scheduled, partial(plan_arenas, registry))
+        return Stage(nodes, timing_of, inputs, outputs, shape_values, scheduled, partial(plan_arenas, registry))
 
-    shape_arithmetic = {out for node in graph.nodes if phase_of[node] is Phase.BIND for out in node.outputs}
-    if Phase.DYNAMIC not in phase_of.values():
+    shape_arithmetic = {out for node in graph.nodes if timing_of[node] is Timing.BIND for out in node.outputs}
+    if Timing.DYNAMIC not in timing_of.values():
         return [stage(graph.nodes, graph.inputs, graph.outputs)]
 
     steps: list[Stage | DynamicStep] = []
     needed_later = set(graph.outputs)
-    for is_dynamic, group in groupby(reversed(graph.nodes), lambda node: phase_of[node] is Phase.DYNAMIC):
+    for is_dynamic, group in groupby(reversed(graph.nodes), lambda node: timing_of[node] is Timing.DYNAMIC):
         nodes = list(group)[::-1]
         if is_dynamic:
             steps += [DynamicStep(_host_function(jobs[node].function)) for node in reversed(nodes)]

@@ -20,7 +20,7 @@ from onert_py.errors import ExecutionError
 from onert_py.exec import HOST, Execution, Memory
 from onert_py.exec.profile import TimingObserver
 from onert_py.ir import Graph, Model, Node, Operand, Tensor
-from onert_py.ir.shapes import Phase, phases
+from onert_py.ir.shapes import Timing, timings
 from onert_py.ops.custom import Custom
 from onert_py.options import Options
 
@@ -39,7 +39,7 @@ class HEScheduler:
         self._backends = backends
         self._options = options
         self._graph = model.main
-        self._phases = phases(self._graph)
+        self._phases = timings(self._graph)
         self._tensors = expected_tensors(self._graph, must_fit=True)
         self._names = [name for name in dict.fromkeys(options.backends) if name in backends.loaded]
         self._table = TimeTable(options)
@@ -62,8 +62,8 @@ class HEScheduler:
 
     def _require_measurable(self) -> None:
         """Timed runs get zeros, which could keep a loop from ending and mean nothing to a user's kernel."""
-        for node, phase in self._phases.items():
-            if phase is Phase.DYNAMIC or isinstance(node.op, Custom):
+        for node, timing in self._phases.items():
+            if timing is Timing.DYNAMIC or isinstance(node.op, Custom):
                 raise ExecutionError(f"what {node} does depends on the input values")
         if not all(operand in self._tensors for operand in self._graph.inputs):
             raise ExecutionError("its input shapes are dynamic; give input_shapes")
@@ -75,7 +75,7 @@ class HEScheduler:
         return able or [node.backend]
 
     def _best_plan(self) -> tuple[Plan, str]:
-        choices = {node: self._choices(node) for node, phase in self._phases.items() if phase is not Phase.BIND}
+        choices = {node: self._choices(node) for node, timing in self._phases.items() if timing is not Timing.BIND}
         singles = {
             name: {node: name if name in able else able[0] for node, able in choices.items()} for name in self._names
         }

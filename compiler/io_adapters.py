@@ -12,7 +12,7 @@ from numbers import Integral
 from onert_py.errors import ExecutionError, OptionError
 from onert_py.ir import DYNAMIC, FLOAT32, Graph, Model, Node, Operand, Shape, Tensor
 from onert_py.ir.model import with_subgraphs
-from onert_py.ir.shapes import Tensors, phases
+from onert_py.ir.shapes import Tensors, timings
 from onert_py.ir.verifier import verify
 from onert_py.metadata import rearranged
 from onert_py.ops.permute import TO_NCHW, TO_NHWC, Permute
@@ -71,11 +71,13 @@ def add_io_permutes(graph: Graph, channels_first: Selection, float_io: Selection
     for at, inner in enumerate(graph.inputs):
         if inner in transposed | converted:
             graph.inputs[at] = outside(inner)
-            graph.nodes.insert(0, Node(Permute(axes=TO_NHWC * (inner in transposed)), [graph.inputs[at]], [inner]))
+            graph.nodes.insert(
+                0, Node(Permute(axes=TO_NHWC if inner in transposed else ()), [graph.inputs[at]], [inner])
+            )
     for at, inner in enumerate(graph.outputs):
         if inner in transposed | converted:
             graph.outputs[at] = outside(inner)
-            graph.nodes.append(Node(Permute(axes=TO_NCHW * (inner in transposed)), [inner], [graph.outputs[at]]))
+            graph.nodes.append(Node(Permute(axes=TO_NCHW if inner in transposed else ()), [inner], [graph.outputs[at]]))
 
 
 def _selected(option: str, selection: Selection, ends: list[Operand], eligible: list[Operand]) -> set[Operand]:
@@ -104,7 +106,7 @@ def resize_inputs(graph: Graph, shapes: InputShapes) -> None:
         (x, Tensor(x.element, x.shape)) for x in graph.inputs if _is_static(x.shape) and x.shape is not None
     )
     with suppress(ExecutionError):  # compilation reports it
-        tensors.propagate(graph.nodes, phases(graph))
+        tensors.propagate(graph.nodes, timings(graph))
     for each in with_subgraphs([graph]):
         computed = [out for node in each.nodes for out in node.outputs]
         for operand in computed if each is graph else [*each.inputs, *computed]:

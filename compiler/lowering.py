@@ -12,7 +12,9 @@ from onert_py.errors import ExecutionError, ModelError
 from onert_py.exec.execution import CompiledModel
 from onert_py.ir import DYNAMIC, Graph, Model, Tensor
 from onert_py.ir.model import with_subgraphs
-from onert_py.ir.shapes import Phase, Tensors, phases
+from onert_py.ir.shapes import Tensors, Timing, timings
+from onert_py.ir.types import smallest_shape
+from onert_py.ops.custom import Custom
 from onert_py.options import Options
 from onert_py.plugin import Backend
 
@@ -24,30 +26,32 @@ def lower(model: Model, backends: Mapping[str, Backend], options: Options) -> Co
         insert_permutes(graph, backends)
     expected = {graph: expected_tensors(graph, must_fit=graph is model.main) for graph in graphs}
     executors = {graph: create_executor(graph, backends, expected[graph], options.executor) for graph in graphs}
-    return CompiledModel(model.main, executors, model.variables, model.initializers, expected[model.main])
+    nodes = (node for graph in graphs for node in graph.nodes)
+    is_reentrant = all(backends[node.backend].is_reentrant and not isinstance(node.op, Custom) for node in nodes)
+    return CompiledModel(model.main, executors, model.variables, model.initializers, expected[model.main], is_reentrant)
 
 
 def expected_tensors(graph: Graph, must_fit: bool) -> Tensors:
     """The tensors for the declared shapes, taking a dynamic batch as 1."""
-    phase_of = phases(graph)
+    timing_of = timings(graph)
     tensors = Tensors()
     for operand in graph.inputs:
         if operand.shape is not None and DYNAMIC not in operand.shape[1:]:
-            tensors[operand] = Tensor(operand.element, tuple(map(abs, operand.shape)))
+            tensors[operand] = Tensor(operand.element, smallest_shape(operand.shape))
     is_guess = any(operand.shape is None or DYNAMIC in operand.shape for operand in graph.inputs)
     try:
-        tensors.propagate(graph.nodes, phase_of)
+        tensors.propagate(graph.nodes, timing_of)
     except ExecutionError as error:
         if must_fit and not is_guess:
             raise ModelError(f"the model's shapes do not fit together: {error}") from None
         return Tensors()
 
     # What follows a dynamic node is compiled for the shapes that the file gives its outputs, if those fit.
-    dynamic = (out for node in graph.nodes if phase_of[node] is Phase.DYNAMIC for out in node.outputs)
+    dynamic = (out for node in graph.nodes if timing_of[node] is Timing.DYNAMIC for out in node.outputs)
     declared = {x: Tensor(x.element, x.shape) for x in dynamic if x.shape is not None and DYNAMIC not in x.shape}
     if declared:
         with suppress(ExecutionError):
             guessed = Tensors(tensors | declared)
-            guessed.propagate(graph.nodes, phase_of)
+            guessed.propagate(graph.nodes, timing_of)
             return guessed
     return tensors

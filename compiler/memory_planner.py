@@ -14,13 +14,14 @@ from onert_py.exec.stage import ArenaPlan, Stage
 from onert_py.ir import Array, Operand, Storage
 from onert_py.ir.shapes import Tensors
 from onert_py.plugin import TensorRegistry
+from onert_py.support.integers import round_up
 
 _BYTES_WORTH_CENTRING = 4 << 20
 """How much larger than a tightly packed arena a centred one may be."""
 
 
 @dataclass(eq=False)
-class Block:
+class Allocation:
     """Bytes that are in use from step `first` to step `last`, both included."""
 
     size: int
@@ -35,7 +36,7 @@ class Layout(NamedTuple):
 
 
 def plan_arenas(registry: TensorRegistry, stage: Stage, tensors: Tensors) -> dict[Memory, ArenaPlan]:
-    blocks: dict[Memory, dict[Operand, Block]] = defaultdict(dict)
+    blocks: dict[Memory, dict[Operand, Allocation]] = defaultdict(dict)
     steps = [stage.inputs, *(job.node.present_inputs + job.node.outputs for job in stage.schedule.jobs), stage.outputs]
     for step, operands in enumerate(steps):
         for operand in operands:
@@ -44,9 +45,9 @@ def plan_arenas(registry: TensorRegistry, stage: Stage, tensors: Tensors) -> dic
             memory = registry.memories.get(operand, HOST)
             known = blocks[memory]
             if operand not in known:
-                size = -(-memory.size_of(tensors[operand]) // memory.alignment) * memory.alignment
+                size = round_up(memory.size_of(tensors[operand]), memory.alignment)
                 source = registry.aliases.get(operand) if step else None
-                known[operand] = known[source] if source else Block(size, step, step)
+                known[operand] = known[source] if source else Allocation(size, step, step)
             block = known[operand]
             block.last = max(block.last, step)
             if operand in stage.schedule.shared:
@@ -60,7 +61,7 @@ def plan_arenas(registry: TensorRegistry, stage: Stage, tensors: Tensors) -> dic
     }
 
 
-def assign_offsets(blocks: list[Block], alignment: int) -> int:
+def assign_offsets(blocks: list[Allocation], alignment: int) -> int:
     """Returns the arena's size."""
     blocks = sorted(blocks, key=lambda block: -block.size)
     chosen = centred_in_slots(blocks, alignment)
@@ -72,7 +73,7 @@ def assign_offsets(blocks: list[Block], alignment: int) -> int:
     return chosen.size
 
 
-def packed_tightly(largest_first: list[Block]) -> Layout:
+def packed_tightly(largest_first: list[Allocation]) -> Layout:
     """Each block goes into the lowest gap among those that it is alive with."""
     starts, stops = np.zeros((2, len(largest_first)), np.int64)
     for at, alive in enumerate(_earlier_alive(largest_first)):
@@ -84,7 +85,7 @@ def packed_tightly(largest_first: list[Block]) -> Layout:
     return Layout(starts.tolist(), int(stops.max(initial=0)))
 
 
-def centred_in_slots(largest_first: list[Block], alignment: int) -> Layout:
+def centred_in_slots(largest_first: list[Allocation], alignment: int) -> Layout:
     """Blocks that share bytes also share their middle.
 
     Threads split a tensor by rows, so each then writes where it wrote before. Taking a cache line from another core
@@ -100,7 +101,7 @@ def centred_in_slots(largest_first: list[Block], alignment: int) -> Layout:
     return Layout(offsets, edges[-1])
 
 
-def _earlier_alive(blocks: list[Block]) -> Iterator[Array]:
+def _earlier_alive(blocks: list[Allocation]) -> Iterator[Array]:
     """For each block, the indices of those before it in the list that are in use at the same time."""
     first, last = np.array([block.first for block in blocks]), np.array([block.last for block in blocks])
     for at, block in enumerate(blocks):

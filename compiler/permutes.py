@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from onert_py.exec import HOST, Memory
 from onert_py.ir import Graph, Node, Operand
-from onert_py.ir.shapes import Phase, phases
+from onert_py.ir.shapes import Timing, timings
 from onert_py.ops.permute import Permute
 from onert_py.plugin import Backend
 
@@ -31,8 +31,8 @@ def insert_permutes(graph: Graph, backends: Mapping[str, Backend]) -> None:
             nodes.append(Node(Permute(memory), [operand], [copies[operand, memory]], backend="builtin", reason=reason))
         return copies[operand, memory]
 
-    for node, phase in phases(graph).items():
-        if phase is not Phase.BIND:
+    for node, timing in timings(graph).items():
+        if timing is not Timing.BIND:
             backend = backends[node.backend]
             node.inputs = [x and in_memory(x, backend.input_memory(node, at)) for at, x in enumerate(node.inputs)]
             home.update({out: backend.output_memory(node, at) for at, out in enumerate(node.outputs)})

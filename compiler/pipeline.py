@@ -14,13 +14,13 @@ from onert_py.compiler.scheduler import place
 from onert_py.compiler.transform import transform
 from onert_py.errors import DeviceError, OptionError, blaming_the_model_for_memory
 from onert_py.exec.execution import CompiledModel, Execution
-from onert_py.files import write_to_workspace
 from onert_py.ir import Model
 from onert_py.ir.dot import to_dot
 from onert_py.ir.model import with_subgraphs
 from onert_py.ir.verifier import verify
 from onert_py.options import Options
 from onert_py.plugin import CustomKernel, GraphTransformer
+from onert_py.support.atomic_files import write_to_workspace
 
 
 @blaming_the_model_for_memory()

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from onert_py.compiler.backend_manager import Backends
 from onert_py.errors import UnsupportedError
 from onert_py.ir import Graph, Node
-from onert_py.ir.shapes import Phase, phases
+from onert_py.ir.shapes import Timing, timings
 from onert_py.options import Options
 
 _HOST_FUNCTION_BACKENDS = ("builtin", "reference")
@@ -19,11 +19,11 @@ def place(graphs: Sequence[Graph], backends: Backends, options: Options) -> None
     refused: dict[str, None] = {}
     broken_pins: dict[str, None] = {}
     for graph in graphs:
-        for node, phase in phases(graph).items():
-            if not _place_node(node, phase, backends):
+        for node, timing in timings(graph).items():
+            if not _place_node(node, timing, backends):
                 refused[f"{node.op.name} ({node.reason})"] = None
-            elif node.pin in backends.loaded and node.pin != node.backend and phase is not Phase.BIND:
-                broken_pins[f"{node.op.label} on {node.pin} ({refusal(node.pin, node, phase, backends)})"] = None
+            elif node.pin in backends.loaded and node.pin != node.backend and timing is not Timing.BIND:
+                broken_pins[f"{node.op.label} on {node.pin} ({refusal(node.pin, node, timing, backends)})"] = None
     if refused:
         cure = "; drop strict to let the reference backend run them" if options.strict else ""
         raise UnsupportedError(f"no backend runs these operations: {', '.join(refused)}{cure}")
@@ -34,13 +34,13 @@ def place(graphs: Sequence[Graph], backends: Backends, options: Options) -> None
         warnings.warn(f"{problem}; the priority list places them", stacklevel=1)
 
 
-def _place_node(node: Node, phase: Phase, backends: Backends) -> bool:
-    if phase is Phase.BIND:
+def _place_node(node: Node, timing: Timing, backends: Backends) -> bool:
+    if timing is Timing.BIND:
         node.backend, node.reason = "builtin", "evaluated once for each set of input shapes"
         return True
     refusals: list[str] = []
     for name in dict.fromkeys([node.pin, *backends.priority] if node.pin else backends.priority):
-        why = refusal(name, node, phase, backends)
+        why = refusal(name, node, timing, backends)
         if why is None:
             usual = "only builtin runs it" if name == "builtin" else "; ".join(refusals) or "first choice"
             node.backend, node.reason = name, "pinned" if name == node.pin else usual
@@ -51,13 +51,13 @@ def _place_node(node: Node, phase: Phase, backends: Backends) -> bool:
     return False
 
 
-def refusal(name: str, node: Node, phase: Phase, backends: Backends) -> str | None:
+def refusal(name: str, node: Node, timing: Timing, backends: Backends) -> str | None:
     """Why that backend cannot run the node, if it cannot."""
     if name in backends.unavailable:
         return backends.unavailable[name]
     found = backends.loaded[name].find_kernel(node)
     if isinstance(found, str):
         return found
-    if phase is Phase.DYNAMIC and name not in _HOST_FUNCTION_BACKENDS:
+    if timing is Timing.DYNAMIC and name not in _HOST_FUNCTION_BACKENDS:
         return "the output shape depends on values computed in the run"
     return None

@@ -8,8 +8,8 @@ import platform
 import warnings
 
 from onert_py.errors import OptionError
-from onert_py.files import write_to_workspace
 from onert_py.options import Options
+from onert_py.support.atomic_files import write_to_workspace
 
 FILE_NAME = "scheduler_times.json"
 VERSION = 1

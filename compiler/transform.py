@@ -6,13 +6,13 @@ import itertools
 from collections.abc import Sequence
 
 from onert_py.errors import ModelError
-from onert_py.files import write_to_workspace
 from onert_py.ir import Graph
 from onert_py.ir.dot import to_dot
 from onert_py.ir.model import with_subgraphs
 from onert_py.ir.verifier import verify
 from onert_py.options import Options
 from onert_py.plugin import GraphTransformer
+from onert_py.support.atomic_files import write_to_workspace
 
 MAX_ROUNDS = 10
 

@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,10 +15,11 @@ from numpy.typing import ArrayLike
 
 from onert_py.compiler.io_adapters import resize_inputs
 from onert_py.errors import InputError, OnertError, OptionError
-from onert_py.interface import shapes_agree, widened
 from onert_py.ir import Array, Graph, Operand
+from onert_py.ir.types import smallest_shape
 from onert_py.loaders import load
 from onert_py.options import environment_config
+from onert_py.resizable import ResizableSession
 from onert_py.session import Session
 
 if TYPE_CHECKING:
@@ -48,12 +50,11 @@ class session:
     """Loads a package or a model file. It is compiled by prepare(), or else by the first run."""
 
     def __init__(self, path: str | os.PathLike[str], backends: str | None = None) -> None:
-        self._path, self._backends, self._config = os.path.abspath(path), backends, environment_config()
+        open_session = partial(Session, os.path.abspath(path), backends, config=environment_config())
         graph = load(path).main
         self._uncompiled: Graph | None = graph
-        self._compiled: Session | None = None
+        self._sessions = ResizableSession(open_session, [operand.shape for operand in graph.inputs])
         self._input_infos, self._output_infos = _infos(graph.inputs), _infos(graph.outputs)
-        self._accepted = [operand.shape for operand in graph.inputs]
         self._input_buffers: dict[int, Array] = {}
         self._output_buffers: dict[int, Array] = {}
         self._channels_first: dict[int, bool] = {}
@@ -79,7 +80,7 @@ class session:
             metrics[f"{step}_time_ms"] = (time.perf_counter() - start) * 1000
 
         timed("input", self.set_inputs, self.input_size(), inputs_array)
-        if self._compiled is None:
+        if self._sessions.latest is None:
             timed("prepare", self.prepare)
         timed("run", self.run)
         timed("output", self._collect_outputs)
@@ -90,7 +91,7 @@ class session:
         self.inputs = []
         for index in range(size):
             info = _at(self._input_infos, index)
-            given = inputs_array[index] if index < len(inputs_array) else np.zeros(np.abs(info.dims).astype(int))
+            given = inputs_array[index] if index < len(inputs_array) else np.zeros(smallest_shape(info.dims))
             try:
                 array = np.array(given, info.dtype)
             except (ValueError, TypeError, OverflowError) as error:
@@ -155,19 +156,7 @@ class session:
 
     def prepare(self) -> None:
         """Compile, unless the shapes that are set fit what has been compiled."""
-        shapes = [tuple(info.dims) for info in self._input_infos]
-        changed = {at: shape for at, shape in enumerate(shapes) if not shapes_agree(shape, self._accepted[at])}
-        if self._compiled and not changed:
-            return
-        accepted = list(self._accepted)
-        for at, shape in changed.items():
-            accepted[at] = widened(accepted[at] or (), shape, varies=self._compiled is not None)
-        input_shapes = accepted if changed else None
-        self._compiled = Session(self._path, self._backends, input_shapes=input_shapes, config=self._config)
-        self._accepted = accepted
-        if self._uncompiled:
-            resize_inputs(self._uncompiled, shapes)
-            self._output_infos, self._uncompiled = _infos(self._uncompiled.outputs), None
+        self._prepared()
 
     def run(self) -> None:
         self._keep(self._prepared().run(self._bound_inputs()))
@@ -189,19 +178,21 @@ class session:
         return _at(self._results, index)
 
     def _prepared(self) -> Session:
-        self.prepare()
-        assert self._compiled
-        return self._compiled
+        shapes = [tuple(info.dims) for info in self._input_infos]
+        compiled = self._sessions.fitting(shapes)
+        if self._uncompiled:
+            resize_inputs(self._uncompiled, shapes)
+            self._output_infos, self._uncompiled = _infos(self._uncompiled.outputs), None
+        return compiled
 
     def _bound_inputs(self) -> list[Array]:
         arrays = []
         for index, info in enumerate(self._input_infos):
             if index not in self._input_buffers:
                 raise InputError(f"input {index} has no value; call set_input() or set_inputs() first")
-            buffer, known = self._input_buffers[index], abs(math.prod(info.dims))
-            if buffer.size != known:
+            buffer, dims = self._input_buffers[index], smallest_shape(info.dims)
+            if buffer.size != math.prod(dims):
                 raise InputError(f"input {index} is {info.dims}, but got {list(buffer.shape)}; set its tensorinfo")
-            dims = list(map(abs, info.dims))
             if self._channels_first.get(index):
                 buffer = buffer.reshape([dims[axis] for axis in (0, 3, 1, 2)]).transpose(0, 2, 3, 1)
             arrays.append(buffer.reshape(dims))

@@ -65,13 +65,6 @@ def shapes_agree(a: Shape | None, b: Shape | None) -> bool:
     return a is None or b is None or (len(a) == len(b) and all(x == y or DYNAMIC in (x, y) for x, y in zip(a, b)))
 
 
-def widened(accepted: Shape, shape: Shape, varies: bool) -> Shape:
-    """A dimension that changes between runs becomes dynamic, so that it costs one more compilation and no further."""
-    if len(accepted) != len(shape):
-        return shape
-    return tuple(DYNAMIC if old == DYNAMIC or (varies and old != new) else new for old, new in zip(accepted, shape))
-
-
 def position_of(key: str | int, infos: Sequence[TensorInfo], kind: str) -> int:
     """Of the input or output with this name or position."""
     names = [info.name for info in infos]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import threading
 import time
-import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,8 +15,7 @@ from onert_py.compiler.io_adapters import InputShapes, Selection, add_io_permute
 from onert_py.errors import OnertError
 from onert_py.exec import Execution, IExecutor, Observer
 from onert_py.exec.affinity import ConfinedExecutor, confined_to, require_usable
-from onert_py.exec.execution import Shortcut
-from onert_py.exec.locks import delaying_fork, fork_safe
+from onert_py.exec.execution import CompiledModel
 from onert_py.exec.profile import Profile, TimingObserver, TracingExecutor
 from onert_py.interface import InputChecker, Inputs, TensorInfo
 from onert_py.ir import Array
@@ -29,14 +27,13 @@ from onert_py.options import Options
 from onert_py.plugin import GraphTransformer
 from onert_py.plugin.custom import CustomKernel, op_types
 from onert_py.stream import Feedback, Stream
+from onert_py.support.fork_safety import delaying_fork, fork_safe
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
 
 __all__ = ["Placement", "Session", "TensorInfo"]
 
-_REENTRANT_BACKENDS = {"builtin", "bulk", "cpu", "reference"}
-"""Their layers keep nothing of a run, so several streams may be in them at once."""
 _QUEUE_THREAD = "onert_py queue"
 
 
@@ -52,11 +49,11 @@ class Placement:
 
 
 @dataclass(frozen=True)
-class _Held:
-    """All that close() lets go of."""
+class _Loaded:
+    """What close() lets go of, beside the default stream."""
 
+    compiled: CompiledModel
     executor: IExecutor
-    execution: Execution
     metadata: MetadataSource
     source: Source
 
@@ -99,7 +96,8 @@ class Session:
         request = Request(signature, op_types(custom_kernels), input_shapes is not None, allow_native)
         source = Source()
         loaded = source.load(model, request)
-        self._load_seconds = time.perf_counter() - start
+        self.load_seconds = time.perf_counter() - start
+        """How long reading the model took, before compiling began."""
         arguments = {
             "backends": backends,
             "threads": threads,
@@ -122,7 +120,6 @@ class Session:
         self.signatures = list(loaded.signatures)
         self.inputs = [TensorInfo.of(operand) for operand in graph.inputs]
         self.outputs = [TensorInfo.of(operand) for operand in graph.outputs]
-        self._checker = InputChecker(self.inputs)
         self._cpus = options.cpus
         if self._cpus:
             require_usable(self._cpus)
@@ -133,22 +130,20 @@ class Session:
             executor_of_main = TracingExecutor(executor_of_main, options.workspace / "trace.chrome.json")
         if self._cpus:
             executor_of_main = ConfinedExecutor(executor_of_main, self._cpus)
-        self._is_reentrant = not (custom_kernels or options.tracing_mode)
+        self._is_reentrant = execution.model.is_reentrant and not options.tracing_mode
         self._arguments = given | {"cpus": options.cpus or None}  # an iterator would be used up
-        self._held: _Held | None = _Held(executor_of_main, execution, loaded.metadata, source)
-        self._shortcut: Shortcut | None = None
+        self._loaded: _Loaded | None = _Loaded(execution.model, executor_of_main, loaded.metadata, source)
         self._lock = fork_safe(threading.Lock())
-        self._release = weakref.finalize(self, execution.release)
-        self._release.atexit = False
+        self.default_stream = Stream(executor_of_main, execution, self._lock, self.inputs, self.outputs, {})
+        """What run() and reset() act on."""
         self._queues: dict[int, Executor] = {}
 
     def close(self) -> None:
         """Wait for the runs that have been asked for, then give up memory and threads. Streams keep what they need."""
         if queue := self._queues.pop(os.getpid(), None):
             queue.shutdown(wait=not threading.current_thread().name.startswith(_QUEUE_THREAD))
-        with self._lock:
-            self._held = self._shortcut = None
-            self._release()
+        self.default_stream.close()
+        self._loaded = None
 
     def __enter__(self) -> Session:
         return self
@@ -158,24 +153,18 @@ class Session:
 
     def __getstate__(self) -> tuple[Any, ...]:
         """Compiled code fits one machine, so a copy is loaded afresh and then given the model's state."""
-        with self._lock:
-            variables = [value.copy() for value in self._execution.variables.values()]
-            return self._open().source.content(), self._arguments, variables
+        return self._open().source.content(), self._arguments, list(self.default_stream.save().values())
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         model, arguments, variables = state
         Session.__init__(self, model, **arguments)
-        for variable, value in zip(self._execution.variables.values(), variables):
+        for variable, value in zip(self.default_stream.variables.values(), variables):
             variable[...] = value
 
-    def _open(self) -> _Held:
-        if self._held is None:
+    def _open(self) -> _Loaded:
+        if self._loaded is None:
             raise OnertError("this Session is closed; make a new one")
-        return self._held
-
-    @property
-    def _execution(self) -> Execution:
-        return self._open().execution
+        return self._loaded
 
     @cached_property
     def metadata(self) -> Metadata:
@@ -184,36 +173,28 @@ class Session:
 
     def run(self, inputs: Inputs) -> list[Array]:
         """Fresh arrays for the outputs, in the model's order. Inputs are given in order or by name."""
-        with self._lock:
-            if self._shortcut and (outputs := self._shortcut(inputs)):
-                return outputs
-            arrays, held = self._checker.arrays(inputs), self._open()
-            outputs = held.executor.execute(held.execution, arrays)
-            self._shortcut = held.executor.shortcut(held.execution, arrays)
-            return outputs
+        return self.default_stream.run(inputs)
 
     def run_async(self, inputs: Inputs) -> Future[list[Array]]:
         """run() on a thread of this Session's, in the order of the calls. The inputs are checked and copied now."""
         from concurrent.futures import ThreadPoolExecutor
 
         self._open()
-        arrays = [array.copy() for array in self._checker.arrays(inputs)]
+        arrays = [array.copy() for array in InputChecker(self.inputs).arrays(inputs)]
         # By process, because a thread does not survive fork. A pool starts none until it is used.
         return self._queues.setdefault(os.getpid(), ThreadPoolExecutor(1, _QUEUE_THREAD)).submit(self.run, arrays)
 
     def stream(self, feedback: Feedback | None = None) -> Stream:
         """A series of runs with a fresh state of its own. `feedback` maps outputs to inputs of the next run."""
-        is_reentrant = self._is_reentrant and {placed.backend for placed in self.placement()} <= _REENTRANT_BACKENDS
-        lock = fork_safe(threading.Lock()) if is_reentrant else self._lock
+        lock = fork_safe(threading.Lock()) if self._is_reentrant else self._lock
         with lock, confined_to(self._cpus):
-            execution = Execution(self._execution.model)
+            execution = Execution(self._open().compiled)
         return Stream(self._open().executor, execution, lock, self.inputs, self.outputs, feedback or {})
 
     def observe(self, inputs: Inputs, observer: Observer) -> list[Array]:
         """A run, one operation at a time, that shows `observer` each with its inputs and outputs."""
-        arrays = self._checker.arrays(inputs)
-        with self._lock, confined_to(self._cpus):
-            return self._execution.observed_by(observer).call(self._execution.model.main, arrays)
+        with confined_to(self._cpus):
+            return self.default_stream.observe(inputs, observer)
 
     def profile(self, inputs: Inputs) -> Profile:
         """A run that times each operation, waiting for its device."""
@@ -223,14 +204,13 @@ class Session:
 
     def reset(self) -> None:
         """Return the model's state to what it was before the first run."""
-        with self._lock:
-            self._execution.reset()
+        self.default_stream.reset()
 
     def placement(self) -> list[Placement]:
         """Each compiled operation, subgraphs included."""
-        nodes = (node for graph in self._execution.model.executors for node in graph.nodes)
+        nodes = (node for graph in self._open().compiled.executors for node in graph.nodes)
         return [Placement(node.op.label, node.backend, node.reason, node.origin) for node in nodes]
 
     def to_dot(self, constants: bool = False) -> str:
         """The compiled graphs, as Graphviz source."""
-        return to_dot(list(self._execution.model.executors), constants)
+        return to_dot(list(self._open().compiled.executors), constants)

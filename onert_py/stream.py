@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import threading
+import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from onert_py.errors import InputError, OptionError
-from onert_py.exec import Execution, IExecutor
+from onert_py.errors import InputError, OnertError, OptionError
+from onert_py.exec import Execution, IExecutor, Observer
+from onert_py.exec.execution import Shortcut
+from onert_py.exec.stage import arena_bytes
 from onert_py.interface import InputChecker, Inputs, TensorInfo, position_of, shapes_agree
-from onert_py.ir import Array
+from onert_py.ir import Array, Shape, Tensor
+from onert_py.ir.shapes import Tensors, timings
+from onert_py.ir.types import smallest_shape
 
 Feedback = Mapping[str, str] | Mapping[int, int] | Mapping[str | int, str | int]
 
@@ -29,7 +34,11 @@ class Stream:
         outputs: Sequence[TensorInfo],
         feedback: Feedback,
     ) -> None:
-        self._executor, self._execution, self._lock = executor, execution, lock
+        self._running: tuple[IExecutor, Execution] | None = executor, execution
+        self._release = weakref.finalize(self, execution.release)
+        self._release.atexit = False
+        self._lock = lock
+        self._shortcut: Shortcut | None = None
         self._all_inputs = inputs
         self._sources = _sources(feedback, inputs, outputs)
         """For each input that is fed back, the output that feeds it, by position and in the inputs' order."""
@@ -38,20 +47,55 @@ class Stream:
         self.outputs = list(outputs)
         self._checker = InputChecker(self.inputs)
 
+    @property
+    def variables(self) -> Mapping[str, Array]:
+        """The model's variables, by name. The arrays are live: what is written to them is what the next run finds."""
+        return self._open()[1].variables
+
     def run(self, inputs: Inputs, out: Sequence[Array | None] | None = None) -> list[Array]:
         """The outputs: written into the arrays of `out`, and fresh where it has None."""
-        arrays = self._checker.arrays(inputs)
-        if out is not None:
-            self._check_targets(out)
         with self._lock:
-            for at, value in self._carried.items():
-                arrays.insert(at, value)
-            results = self._executor.borrow(self._execution, arrays)
-            for at, source in self._sources.items():
-                self._carried[at] = results[source].copy()
+            if out is None and self._shortcut and (results := self._shortcut(inputs)):
+                return results
+            executor, execution = self._open()
+            arrays = self._with_feedback(inputs)
             if out is None:
-                return [result.copy() for result in results]
-            return list(map(_delivered, results, out, self.outputs))
+                results = executor.execute(execution, arrays)
+                self._shortcut = None if self._sources else executor.shortcut(execution, arrays)
+            else:
+                self._check_targets(out)
+                results = executor.borrow(execution, arrays)
+            self._carry(results)
+            return results if out is None else list(map(_delivered, results, out, self.outputs))
+
+    def observe(self, inputs: Inputs, observer: Observer) -> list[Array]:
+        """A run, one operation at a time, that shows `observer` each with its inputs and outputs."""
+        with self._lock:
+            execution = self._open()[1]
+            results = execution.observed_by(observer).call(execution.model.main, self._with_feedback(inputs))
+            self._carry(results)
+            return results
+
+    def allocate(self, shapes: Sequence[Shape]) -> list[Shape | None]:
+        """Plan for inputs of these shapes, without running. Returns each output's, or None if only a run can tell."""
+        with self._lock:
+            executor, execution = self._open()
+            graph = execution.model.main
+            arrays = self._with_feedback([_stand_in(info, shape) for info, shape in zip(self.inputs, shapes)])
+            tensors = Tensors((x, Tensor(x.element, array.shape)) for x, array in zip(graph.inputs, arrays))
+            tensors.propagate(graph.nodes, timings(graph))
+            executor.warm_up(execution, tensors)
+            return [tensors[x].shape if x in tensors or x.is_constant else None for x in graph.outputs]
+
+    def arena_bytes(self) -> dict[str, int]:
+        """How much is set aside for tensors so far, by the name of the memory."""
+        return arena_bytes(self._open()[1])
+
+    def close(self) -> None:
+        """Wait for a run that is in progress, then give up the stream's memory."""
+        with self._lock:
+            self._running = self._shortcut = None
+            self._release()
 
     def warm_up(self, inputs: Inputs | None = None) -> None:
         """Do whatever the first run on such inputs would have to, such as compiling. The state stays as it is."""
@@ -63,7 +107,7 @@ class Stream:
 
     def reset(self) -> None:
         with self._lock:
-            self._execution.reset()
+            self._open()[1].reset()
             self._carried = self._initial_values()
 
     def save(self) -> dict[str, Array]:
@@ -86,8 +130,23 @@ class Stream:
                 variable[...] = array
             self._carried = {at: array.copy() for at, array in zip(self._sources, arrays[len(variables) :])}
 
+    def _open(self) -> tuple[IExecutor, Execution]:
+        if self._running is None:
+            raise OnertError("this Session is closed, or this stream of it; make a new one")
+        return self._running
+
+    def _with_feedback(self, inputs: Inputs) -> list[Array]:
+        arrays = self._checker.arrays(inputs)
+        for at, value in self._carried.items():
+            arrays.insert(at, value)
+        return arrays
+
+    def _carry(self, results: Sequence[Array]) -> None:
+        for at, source in self._sources.items():
+            self._carried[at] = results[source].copy()
+
     def _variables(self) -> dict[str, Array]:
-        return {f"variable {at}": value for at, value in enumerate(self._execution.variables.values())}
+        return {f"variable {at}": value for at, value in enumerate(self.variables.values())}
 
     def _initial_values(self) -> dict[int, Array]:
         return {at: _zeros(self._all_inputs[at], "declare it with input_shapes") for at in self._sources}
@@ -117,9 +176,8 @@ def _sources(feedback: Feedback, inputs: Sequence[TensorInfo], outputs: Sequence
     for at, source in sources.items():
         given, wanted = outputs[source], inputs[at]
         if (given.dtype, given.quantization) != (wanted.dtype, wanted.quantization):
-            cure = "; they need the same quantization, or else float_io=True" * bool(
-                given.quantization or wanted.quantization
-            )
+            is_quantized = given.quantization or wanted.quantization
+            cure = "; they need the same quantization, or else float_io=True" if is_quantized else ""
             raise OptionError(f"output {given} cannot feed input {wanted}{cure}")
         if not shapes_agree(given.shape, wanted.shape):
             raise OptionError(f"output {given} cannot feed input {wanted}, whose shape differs")
@@ -130,7 +188,12 @@ def _zeros(info: TensorInfo, cure: str) -> Array:
     """Real zeros, with every dynamic dimension as 1."""
     if info.shape is None:
         raise OptionError(f"input {info} needs a shape; {cure}")
-    return info.quantize(np.zeros(tuple(map(abs, info.shape)), info.dtype))
+    return info.quantize(np.zeros(smallest_shape(info.shape), info.dtype))
+
+
+def _stand_in(info: TensorInfo, shape: Shape) -> Array:
+    """An array that takes no memory."""
+    return np.broadcast_to(np.zeros((), info.dtype), shape)
 
 
 def _delivered(result: Array, target: Array | None, info: TensorInfo) -> Array:

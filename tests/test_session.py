@@ -8,7 +8,7 @@ import pytest
 
 from onert_py import InputError, ModelError, OptionError, Session, UnsupportedError
 from tests.support.cases import assert_same
-from tests.support.graphs import apply, chain, floats, ops_of
+from tests.support.graphs import apply, chain, execution_of, floats, ops_of
 from tests.support.models import ModelBuilder, T, const
 from tests.support.oracles import litert
 
@@ -103,7 +103,7 @@ def test_threads_can_share_a_session(backend):
 def test_dropping_a_session_frees_its_arenas_without_the_cycle_collector(backend):
     session = Session(chain("NEG"), backend)
     session.profile([X])
-    executions = [weakref.ref(session._execution), weakref.ref(session._execution._observed)]
+    executions = [weakref.ref(execution_of(session)), weakref.ref(execution_of(session)._observed)]
     gc.disable()
     try:
         del session

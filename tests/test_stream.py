@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from onert_py import InputError, OptionError, Session
-from onert_py.backends.cpu.kernels import runner
+from onert_py.backends.cpu.runtime import runner
 from onert_py.backends.cpu.runtime.code import CodeLibrary
 from onert_py.backends.cpu.runtime.pool import ThreadPool
 from onert_py.exec import Observer

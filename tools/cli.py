@@ -13,8 +13,9 @@ from typing import NoReturn
 
 import onert_py
 from onert_py.errors import OnertError, OptionError
-from onert_py.tools.commands import COMMANDS, Report
-from onert_py.tools.terminal import printable, progress
+from onert_py.tools.commands import COMMANDS
+from onert_py.tools.report import Report
+from onert_py.tools.report.terminal import printable, progress
 
 DIFFERENT, BAD_INPUT = 1, 2
 _OPTIONAL_PACKAGES = {"PIL": "pillow", "h5py": "h5py"}

@@ -18,6 +18,7 @@ _CUSTOM = Kernel(KernelDef("Custom"), lambda node, _: CustomLayer(node))
 
 class BuiltinBackend(Backend):
     name = "builtin"
+    is_reentrant = True
     kernels = KernelRegistry()
     kernels.add(Kernel(KernelDef("Permute"), lambda node, _: PermuteLayer(node)))
     kernels.add(Kernel(KernelDef("If"), lambda node, _: IfLayer(node)))

@@ -16,6 +16,7 @@ def _create(node: Node, context: BackendContext) -> BulkLayer:
 
 class BulkBackend(Backend):
     name = "bulk"
+    is_reentrant = True
     kernels = KernelRegistry()
     kernels.add(Kernel(KernelDef("Bulk", backend=name), _create))
     _loaded: LoadedProgram | None = None

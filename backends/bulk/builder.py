@@ -6,12 +6,13 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from onert_py.backends.cpu.kernels.runner import POOL_BYTES, ROUTINES
-from onert_py.backends.cpu.layers.strided import View, copier, map_tasks
 from onert_py.backends.cpu.machine import Machine
+from onert_py.backends.cpu.planning.maps import copier, map_tasks
+from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.runtime.code import CodeLibrary
 from onert_py.backends.cpu.runtime.launch import Launch, LaunchTable
 from onert_py.backends.cpu.runtime.plan import Constant, KernelSpec, Plan, Ref, Temporary, Variable
+from onert_py.backends.cpu.runtime.runner import POOL_BYTES, ROUTINES
 from onert_py.backends.cpu.target import Target
 from onert_py.exec import HOST, Frame, NopFunction
 from onert_py.exec.memory import HOST_SLACK
@@ -33,7 +34,7 @@ class NotCompiled(Exception):
         self.operators = {operator for node in reasons for operator in node.origin}
 
 
-class Image:
+class Section:
     """Aligned pieces, of which equal ones are stored once."""
 
     def __init__(self, alignment: int) -> None:
@@ -59,7 +60,11 @@ class ProgramBuilder:
     def __init__(self, target: Target, variables: Mapping[str, Array]) -> None:
         self._library = CodeLibrary(target)
         self._variables = variables
-        self._code, self._weights, self._state = Image(_CODE_ALIGNMENT), Image(HOST.alignment), Image(HOST.alignment)
+        self._code, self._weights, self._state = (
+            Section(_CODE_ALIGNMENT),
+            Section(HOST.alignment),
+            Section(HOST.alignment),
+        )
         self._sizes = {"pool": POOL_BYTES, "arena": 0, "shared": 0, "scratch": 0}
         self._regions: dict[object, Region] = {}
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 
-from onert_py.backends.cpu.layers.chain import filter_groups
-from onert_py.backends.cpu.layers.convolution import is_depthwise
-from onert_py.backends.cpu.layers.winograd import winograd_side
+from onert_py.backends.cpu.convolution.direct import is_depthwise
+from onert_py.backends.cpu.convolution.winograd import winograd_side
+from onert_py.backends.cpu.layers.convolution import window_op_groups
 from onert_py.backends.cpu.machine import Machine
 from onert_py.ir import DYNAMIC, Links, Node, Operand, Shape
 from onert_py.ops.convolution import Conv, FullyConnected
@@ -17,9 +17,9 @@ from onert_py.ops.pooling import Pool
 from onert_py.plugin import RewriteRule
 
 MAX_FORMULA_NODES = 8
-MAX_CHAIN_FILTERS = 4
+MAX_CHAIN_LENGTH = 4
 _FEW_WEIGHTS = 4096
-ELEMENTWISE, CHAIN = "ElementwiseChain", "FilterChain"
+ELEMENTWISE, CHAIN = "ElementwiseChain", "WindowOpChain"
 
 
 class _CpuFusion(RewriteRule):
@@ -47,15 +47,15 @@ class ElementwiseFusion(_CpuFusion):
 
 
 class EpilogueFusion(_CpuFusion):
-    """Elementwise nodes, a residual add for one, are applied to a filter's sums while those are in registers."""
+    """Elementwise nodes, a residual add for one, are applied to a window op's sums while those are in registers."""
 
     def rewrite(self, node: Node, links: Links) -> list[Node] | None:
         if not _is_elementwise(node):
             return None
         for operand in node.present_inputs:
             feeder = self._feeder(operand, node, links)
-            if feeder and _is_filter(feeder) and _same_shape(operand, node.output):
-                epilogue = filter_groups(members_of(feeder))[-1][1:]
+            if feeder and _is_window_op(feeder) and _same_shape(operand, node.output):
+                epilogue = window_op_groups(members_of(feeder))[-1][1:]
                 is_matrix = isinstance(members_of(feeder)[0].op, FullyConnected)
                 rows_agree = all(_same_shape(x, operand) or len(x.shape or ()) < 2 for x in node.present_inputs)
                 if len(epilogue) + len(members_of(node)) <= MAX_FORMULA_NODES and (rows_agree or not is_matrix):
@@ -69,38 +69,38 @@ class _ChainFusion(_CpuFusion):
 
     @abstractmethod
     def _pays(self, feeder: Node, head: Node) -> bool:
-        """Whether the filter `head` should be chained to the one that writes its input."""
+        """Whether the window op `head` should be chained to the one that writes its input."""
 
     def rewrite(self, node: Node, links: Links) -> list[Node] | None:
-        if not _is_image_filter(node):
+        if not _is_image_op(node):
             return None
         members = members_of(node)
         head, image = members[0], members[0].input(0)
         feeder = self._feeder(image, node, links)
-        if not feeder or not _is_image_filter(feeder) or any(image in each.inputs for each in members[1:]):
+        if not feeder or not _is_image_op(feeder) or any(image in each.inputs for each in members[1:]):
             return None
         if isinstance(head.op, Conv) and head.op.dynamic_range:  # it must see its whole input first
             return None
-        heads = [nodes[0] for nodes in filter_groups([*members_of(feeder), *members])]
-        if len(heads) > MAX_CHAIN_FILTERS or any(winograd_side(each, self._machine.target) for each in heads):
+        heads = [nodes[0] for nodes in window_op_groups([*members_of(feeder), *members])]
+        if len(heads) > MAX_CHAIN_LENGTH or any(winograd_side(each, self._machine.target) for each in heads):
             return None
         return [Fused.node(CHAIN, [feeder, node])] if self._pays(feeder, head) else None
 
 
 class ChannelwiseFusion(_ChainFusion):
-    """A depthwise convolution or a small pool takes its input straight from the filter before, padding and all."""
+    """A depthwise convolution or a small pool takes its input straight from the op before, padding and all."""
 
     def _pays(self, feeder: Node, head: Node) -> bool:
         return head.op.kernel[0] <= 3 if isinstance(head.op, Pool) else is_depthwise(head)
 
 
 class DepthFirstFusion(_ChainFusion):
-    """A large image between two filters never leaves the cache. It comes second, so that chains end at narrow ones."""
+    """A large image between two ops never leaves the cache. It comes second, so that chains end at narrow ones."""
 
     def _pays(self, feeder: Node, head: Node) -> bool:
         if not isinstance(head.op, Conv):
             return False
-        heads = [nodes[0] for nodes in filter_groups([*members_of(feeder), head])]
+        heads = [nodes[0] for nodes in window_op_groups([*members_of(feeder), head])]
         shape, weights, cache_bytes = _image_shape(head.input(0)), head.input(1).tensor, self._machine.cache_bytes
         if weights.shape[0] >= 3 * weights.shape[3] and not _is_channelwise(heads[-2]):
             return False  # the image is the narrow one
@@ -120,7 +120,7 @@ def _image_shape(image: Operand) -> Shape | None:
 
 
 def _window_bytes(head: Node) -> int:
-    """The input rows that a filter needs at once."""
+    """The input rows that a window op needs at once."""
     assert isinstance(head.op, Conv | Pool)
     kernel = head.op.kernel if isinstance(head.op, Pool) else head.input(1).tensor.shape[1:3]
     row = math.prod((_image_shape(head.input(0)) or (0, 0))[1:]) * head.input(0).element.dtype.itemsize
@@ -131,11 +131,11 @@ def _is_elementwise(node: Node) -> bool:
     return isinstance(members_of(node)[0].op, Elementwise)
 
 
-def _is_filter(node: Node) -> bool:
+def _is_window_op(node: Node) -> bool:
     return isinstance(members_of(node)[0].op, Conv | FullyConnected | Pool)
 
 
-def _is_image_filter(node: Node) -> bool:
+def _is_image_op(node: Node) -> bool:
     return isinstance(members_of(node)[0].op, Conv | Pool)
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from itertools import pairwise
 
-from onert_py.backends.cpu.kernels.runner import MAX_TASKS, POOL_BYTES, ROUTINES
 from onert_py.backends.cpu.runtime.code import CodeLibrary
 from onert_py.backends.cpu.runtime.pool import ThreadPool
+from onert_py.backends.cpu.runtime.runner import MAX_TASKS, POOL_BYTES, ROUTINES
 from onert_py.backends.cpu.target import Target
+from onert_py.support.integers import ceil_div
 
 BYTES_PER_CYCLE = 16
 """From beyond a core's own caches."""
@@ -18,6 +19,8 @@ _LONG_TASK_CYCLES = 400_000
 
 
 class Machine:
+    """`cache_bytes` is one core's share of the level-2 cache. Costs are estimated in cycles of one core."""
+
     def __init__(self, target: Target, threads: int, cache_bytes: int, spin: bool) -> None:
         self.target = target
         self.threads = threads
@@ -34,7 +37,7 @@ class Machine:
 
 def parts(whole: range, count: int, granule: int = 1) -> list[range]:
     """At most `count` nearly equal parts, none empty, cut at multiples of `granule` from the start."""
-    granules = -(-len(whole) // granule)
+    granules = ceil_div(len(whole), granule)
     count = max(min(count, granules), 1)
-    cuts = [-(-granules * index // count) * granule for index in range(count + 1)]
+    cuts = [ceil_div(granules * index, count) * granule for index in range(count + 1)]
     return [whole[start:stop] for start, stop in pairwise(cuts)]

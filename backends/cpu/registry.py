@@ -7,12 +7,13 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, cast
 
 from onert_py.backends.cpu import fusion
-from onert_py.backends.cpu.layers.base import NativeLayer, NotNative
-from onert_py.backends.cpu.layers.lowering import LOWERED_OPS
-from onert_py.backends.cpu.layers.numbers import NARROW
+from onert_py.backends.cpu.formula.builder import LOWERED_OPS
+from onert_py.backends.cpu.formula.tensor_values import NARROW
+from onert_py.backends.cpu.layers.base import NativeLayer
+from onert_py.backends.cpu.refusal import NotNative
 from onert_py.exec import NopFunction
-from onert_py.ir import Node
-from onert_py.ops import blocks, slicing  # noqa: F401  (they define movements)
+from onert_py.ir import Node, Op
+from onert_py.ops import slicing, space_to_depth  # noqa: F401  (they define movements)
 from onert_py.ops.movement import Movement
 from onert_py.ops.reshape import Reshaping
 from onert_py.plugin import BackendContext, Kernel, KernelDef, KernelRegistry
@@ -27,15 +28,15 @@ _NUMBERS = ("float32", *NARROW)
 def _register(name: str, op_types: Iterable[str], types: tuple[str, ...] | None = _NUMBERS) -> None:
     """`name` is 'module:class' under layers/. It is imported when a model needs it, since a start pays for each."""
 
-    def layer() -> type[NativeLayer]:
+    def layer() -> type[NativeLayer[Op]]:
         return resolve_name(f"{__package__}.layers.{name}")
 
-    def create(node: Node, context: BackendContext) -> NativeLayer:
+    def create(node: Node, context: BackendContext) -> NativeLayer[Op]:
         return layer()(node, cast("CpuBackend", context.backend).machine, context.data.expected)
 
     def why_unsupported(node: Node) -> str | None:
         try:
-            layer().check(node)
+            layer().check(node, node.op)
         except NotNative as reason:
             return str(reason)
         return None
@@ -48,12 +49,12 @@ def _family(base: type[object]) -> list[str]:
     return [name for op in base.__subclasses__() for name in (op.__name__, *_family(op))]
 
 
-_register("chain:ConvolutionLayer", ["Conv2D"])
-_register("chain:DepthwiseConvolutionLayer", ["DepthwiseConv2D"])
-_register("transposed:TransposeConvolutionLayer", ["TransposeConv2D"])
-_register("chain:FullyConnectedLayer", ["FullyConnected"])
-_register("chain:PoolLayer", ["AveragePool2D", "MaxPool2D"])
-_register("chain:ChainLayer", [fusion.CHAIN], None)
+_register("convolution:ConvolutionLayer", ["Conv2D"])
+_register("convolution:DepthwiseConvolutionLayer", ["DepthwiseConv2D"])
+_register("transpose_convolution:TransposeConvolutionLayer", ["TransposeConv2D"])
+_register("convolution:FullyConnectedLayer", ["FullyConnected"])
+_register("convolution:PoolLayer", ["AveragePool2D", "MaxPool2D"])
+_register("convolution:ChainLayer", [fusion.CHAIN], None)
 _register("elementwise:ElementwiseLayer", [*LOWERED_OPS, fusion.ELEMENTWISE], None)
 _register("reduction:ReduceLayer", ["ReduceMean", "ReduceSum", "ReduceMax", "ReduceMin"])
 _register("reduction:ArgMinMaxLayer", ["ArgMax", "ArgMin"], (*_NUMBERS, "int32", "bool"))
@@ -66,7 +67,7 @@ _register("recurrent:GRULayer", ["GRU"])
 _register("lstm:LSTMLayer", ["LSTM"])
 _register("lstm:IntegerLSTMLayer", ["IntegerLSTM"])
 _register("svdf:SVDFLayer", ["SVDF"])
-_register("spectral:RowTransformLayer", ["Rfft2D"], ("float32",))
+_register("fourier:RowTransformLayer", ["Rfft2D"], ("float32",))
 _register("gather:GatherLayer", ["Gather", "GatherND"], None)
 _register("resize:ResizeLayer", ["ResizeBilinear", "ResizeNearest"])
 _register("movement:MovementLayer", _family(Movement), None)

@@ -12,8 +12,8 @@ import pyopencl as cl
 
 from onert_py.backends.opencl.sources import source_of
 from onert_py.backends.opencl.tuning import Tuning
-from onert_py.cache import DiskCache
 from onert_py.errors import BackendError, DeviceError, OptionError
+from onert_py.support.disk_cache import DiskCache
 
 _INSTALL_A_DRIVER = "install the GPU vendor's driver, with its .icd file in /etc/OpenCL/vendors"
 _MAX_BUFFER_BYTES = 2**31 - 2**20

@@ -10,6 +10,7 @@ import pyopencl as cl
 from onert_py.backends.opencl.device import require_own_process
 from onert_py.backends.opencl.memory import DeviceMemory
 from onert_py.exec import Frame, IFunction
+from onert_py.support.integers import round_up
 
 
 class Launcher(IFunction):
@@ -28,7 +29,7 @@ class Launcher(IFunction):
                 kernel.set_arg(position, argument)
             kernel_limit = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device.handle)
         group = min(wanted_group, kernel_limit, device.max_group)
-        self._launches.append((kernel, (-(-items // group) * group,), (group,)))
+        self._launches.append((kernel, (round_up(items, group),), (group,)))
         self._arguments += arguments
 
     def absorb(self, following: IFunction) -> bool:

@@ -26,7 +26,7 @@ from onert_py.backends.opencl.layers.softmax import SoftmaxLayer
 from onert_py.backends.opencl.memory import DeviceMemory
 from onert_py.exec import NopFunction
 from onert_py.ir import Node, Op
-from onert_py.ops import blocks, slicing  # noqa: F401  (they define Movements)
+from onert_py.ops import slicing, space_to_depth  # noqa: F401  (they define Movements)
 from onert_py.ops.convolution import Weighted
 from onert_py.ops.elementwise import BINARY, UNARY
 from onert_py.ops.fused import members_of

@@ -16,6 +16,7 @@ class ReferenceLayer(IHostFunction):
 
 class ReferenceBackend(Backend):
     name = "reference"
+    is_reentrant = True
 
     def find_kernel(self, node: Node) -> Kernel | str:
         if not node.op.pure or node.op.subgraphs:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from onert_py.errors import ExecutionError
 from onert_py.ir import Graph, Links, Node
-from onert_py.ir.shapes import Phase, Tensors
+from onert_py.ir.shapes import Tensors, Timing
 from onert_py.ops.conversion import Dequantize
 from onert_py.plugin import GraphTransformer, RewriteRule
 
@@ -21,7 +21,7 @@ class ConstantFolding(RewriteRule):
             return None
         tensors = Tensors()
         try:
-            tensors.propagate([node], {node: Phase.BIND})
+            tensors.propagate([node], {node: Timing.BIND})
         except ExecutionError:
             return None  # it may be in a branch that never runs; if not, binding reports it
         for operand in node.outputs:

@@ -14,23 +14,22 @@ from functools import partial
 from onert_py.compiler.passes.building import tensors_of
 from onert_py.errors import ExecutionError
 from onert_py.ir import DYNAMIC, Graph, Node, Operand, Shape, Tensor
-from onert_py.ops.blocks import DepthToSpace, SpaceToDepth
 from onert_py.ops.convolution import Conv, FullyConnected, TransposeConv
+from onert_py.ops.dynamic_range import DynamicQuantize
 from onert_py.ops.elementwise import Elementwise
 from onert_py.ops.gather import Gather
-from onert_py.ops.hybrid import DynamicQuantize
 from onert_py.ops.logic import Select
 from onert_py.ops.matmul import BatchMatMul
 from onert_py.ops.movement import BorderPad, BroadcastTo, Concat, Pack, Pad, Tile, Transpose
 from onert_py.ops.normalization import L2Normalize, LocalResponseNorm, Normalize
 from onert_py.ops.pooling import Pool
 from onert_py.ops.reduction import ArgMinMax, Reduce
-from onert_py.ops.resample import Resample
 from onert_py.ops.reshape import ExpandDims, Identity, Reshape, Squeeze
-from onert_py.ops.resize import ResizeBilinear, ResizeNearest
+from onert_py.ops.resize import Resample, ResizeBilinear, ResizeNearest
 from onert_py.ops.shape import ShapeOf
 from onert_py.ops.slicing import Slice, Split
 from onert_py.ops.softmax import LogSoftmax, Softmax
+from onert_py.ops.space_to_depth import DepthToSpace, SpaceToDepth
 from onert_py.partial_shapes import Entries, as_shape, broadcast
 
 _KEEP_SHAPE = (Identity, Normalize, L2Normalize, LocalResponseNorm, Softmax, LogSoftmax)

@@ -11,8 +11,8 @@ from onert_py.compiler.passes.patterns import applied, named
 from onert_py.ir import FLOAT32, INT32, Element, Links, Node, Op, Operand, Quantization
 from onert_py.ops.conversion import Cast, Dequantize, Quantize
 from onert_py.ops.convolution import FullyConnected, Weighted
+from onert_py.ops.dynamic_range import DynamicQuantize, DynamicRange
 from onert_py.ops.elementwise import Binary, Clamp
-from onert_py.ops.hybrid import DynamicQuantize, DynamicRange
 from onert_py.ops.matmul import BatchMatMul
 from onert_py.ops.movement import Concat, Transpose
 from onert_py.ops.pooling import Pool

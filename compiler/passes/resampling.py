@@ -9,12 +9,12 @@ import numpy as np
 from onert_py.compiler.passes.building import integers, tensors_of
 from onert_py.compiler.passes.shapes import ShapeRule
 from onert_py.ir import DYNAMIC, FLOAT32, INT64, Links, Node, Op, Operand, Shape, Tensor
+from onert_py.ir.types import smallest_shape
 from onert_py.ops.elementwise import Binary
 from onert_py.ops.gather import Gather
 from onert_py.ops.movement import Transpose
 from onert_py.ops.permute import TO_NCHW, TO_NHWC
-from onert_py.ops.resample import Axis, Resample
-from onert_py.ops.resize import ResizeBilinear, ResizeNearest
+from onert_py.ops.resize import Axis, Resample, ResizeBilinear, ResizeNearest
 from onert_py.ops.shape import ShapeOf
 from onert_py.partial_shapes import Extent
 
@@ -93,7 +93,7 @@ def _for_fixed_extents(op: Resample, node: Node, shape: Shape) -> tuple[Op, Oper
     if sizes and not op.axes and DYNAMIC in shape:
         return None
     with suppress(ValueError):  # binding reports it
-        axes = op.plan(Tensor(FLOAT32, tuple(map(abs, shape))), *tensors_of(arguments))
+        axes = op.plan(Tensor(FLOAT32, smallest_shape(shape)), *tensors_of(arguments))
         if axes[0].is_kept and axes[1].is_kept and all(0 < axis.count < _MOST_COMPARED for axis in axes[2:]):
             for resize in _NEAREST if op.mode == "nearest" else _BILINEAR.values():
                 if all(_agree(op, resize, axis) for axis in axes[2:]):

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from onert_py.errors import OptionError
 from onert_py.exec.execution import Execution, IExecutor
 from onert_py.ir import Array
+from onert_py.ir.shapes import Tensors
 from onert_py.options import MAX_CPUS
 
 
@@ -47,3 +48,7 @@ class ConfinedExecutor(IExecutor):
     def borrow(self, execution: Execution, inputs: Sequence[Array]) -> list[Array]:
         with confined_to(self._cpus):
             return self._executor.borrow(execution, inputs)
+
+    def warm_up(self, execution: Execution, expected: Tensors) -> None:
+        with confined_to(self._cpus):
+            self._executor.warm_up(execution, expected)

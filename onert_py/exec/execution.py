@@ -7,15 +7,13 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from onert_py.exec.locks import fork_safe
 from onert_py.exec.memory import HOST
+from onert_py.exec.observers import Observer
 from onert_py.ir import Array, Graph, Tensor
 from onert_py.ir.shapes import Tensors
-
-if TYPE_CHECKING:
-    from onert_py.exec.observers import Observer
+from onert_py.support.fork_safety import fork_safe
 
 Shortcut = Callable[[Any], list[Array] | None]
 """Runs a list of arrays of certain shapes and types. Given anything else it does nothing, and returns None."""
@@ -48,8 +46,10 @@ class CompiledModel:
     initializers: Sequence[Graph] = ()
     expected: Tensors = field(default_factory=Tensors)
     """The main graph's tensors for the declared input shapes, as far as they are known."""
+    is_reentrant: bool = False
+    """Executions may run side by side."""
     binding_lock: threading.RLock = field(default_factory=lambda: fork_safe(threading.RLock()))
-    """Executions run side by side, but binding may add to the code that they share."""
+    """Binding may add to the code that executions share."""
 
 
 class Execution:

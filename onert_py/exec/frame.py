@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from onert_py.exec.execution import Execution
 from onert_py.exec.memory import HostTensor, ITensor
 from onert_py.ir import Array, Operand
 from onert_py.ir.shapes import Tensors
-
-if TYPE_CHECKING:
-    from onert_py.exec.execution import Execution
 
 
 @dataclass(eq=False)

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from onert_py.errors import ExecutionError
+from onert_py.exec.execution import Execution
 from onert_py.exec.frame import Frame
 from onert_py.ir import Array, Node, Tensor
 
-if TYPE_CHECKING:
-    from onert_py.exec.execution import Execution
-
 
 class IFunction(ABC):
+    """The work of a node. It reads its inputs from a frame and fills its outputs there; it never writes an input."""
+
     def prepare(self) -> None:
         """Do the work that needs only the model, such as packing weights. Called exactly once, by gen_kernels."""
 

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
-from onert_py.exec.function import FunctionSequence, IFunction
+from onert_py.exec.frame import Frame
+from onert_py.exec.function import FunctionSequence, HookFunction, IFunction
 from onert_py.exec.memory import Memory
-from onert_py.exec.observers import hooked
-from onert_py.ir import Node, Operand
+from onert_py.ir import Array, Node, Operand
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
+    """A node with the function that runs it."""
+
     node: Node
     function: IFunction
     memories: Mapping[Operand, Memory]
@@ -23,7 +26,7 @@ class Job:
     """Waits for that device."""
 
     def observed(self) -> Job:
-        return replace(self, function=hooked(self.node, self.function, self.sync))
+        return replace(self, function=_hooked(self.node, self.function, self.sync))
 
 
 def in_sequence(jobs: Sequence[Job]) -> IFunction:
@@ -55,3 +58,22 @@ def dependencies(jobs: Sequence[Job]) -> dict[Job, list[Job]]:
             last_impure = [job]
         producer.update(dict.fromkeys(job.node.outputs, job))
     return result
+
+
+def _hooked(node: Node, function: IFunction, sync: Callable[[], None]) -> HookFunction:
+    """The function, reporting to the observer of whichever execution runs it."""
+
+    def setup(frame: Frame) -> None:
+        assert frame.execution.observer
+        frame.execution.observer.node_begin(node, partial(_read, frame))
+
+    def teardown(frame: Frame) -> None:
+        assert frame.execution.observer
+        sync()
+        frame.execution.observer.node_end(node, partial(_read, frame))
+
+    return HookFunction(function, setup, teardown)
+
+
+def _read(frame: Frame, operand: Operand) -> Array:
+    return frame.places[operand].read() if operand in frame.places else frame.tensors[operand].data.copy()

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from onert_py.exec.execution import Execution, IExecutor
 from onert_py.exec.observers import Observer, Values
-from onert_py.files import write_to_workspace
 from onert_py.ir import Array, Node
+from onert_py.support.atomic_files import write_to_workspace
 
 MAX_TRACE_EVENTS = 200_000
 

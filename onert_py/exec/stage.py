@@ -14,10 +14,10 @@ from onert_py.errors import ExecutionError
 from onert_py.exec.execution import Execution, Shortcut
 from onert_py.exec.frame import Frame
 from onert_py.exec.job import Schedule
-from onert_py.exec.locks import delaying_fork
 from onert_py.exec.memory import HostTensor, Memory
 from onert_py.ir import Array, Node, Operand, Storage, Tensor
-from onert_py.ir.shapes import Phase, Tensors
+from onert_py.ir.shapes import Tensors, Timing
+from onert_py.support.fork_safety import delaying_fork
 
 MAX_BINDINGS = 16
 MAX_ARENA_BYTES = 1 << 36
@@ -109,7 +109,7 @@ def arena_bytes(execution: Execution) -> dict[str, int]:
 @dataclass(eq=False)
 class Stage:
     nodes: Sequence[Node]
-    phases: Mapping[Node, Phase]
+    timings: Mapping[Node, Timing]
     inputs: Sequence[Operand]
     outputs: Sequence[Operand]
     shape_values: Sequence[int]
@@ -142,7 +142,7 @@ class Stage:
     @delaying_fork()
     def _bind(self, execution: Execution, tensors: Tensors, key: object) -> Binding:
         workspace: _Workspace = execution.private.setdefault(self, _Workspace())
-        tensors.propagate(self.nodes, self.phases)
+        tensors.propagate(self.nodes, self.timings)
         places = {}
         for memory, plan in self.plan_arenas(self, tensors).items():
             arena = workspace.arena(memory, plan.size)

@@ -19,6 +19,8 @@ Result = TypeVar("Result")
 
 @dataclass(eq=False)
 class Operand:
+    """A tensor of one graph. Unless it is an input or holds `data`, exactly one node writes it."""
+
     element: Element
     shape: Shape | None = None
     """As declared: DYNAMIC where a dimension varies, None if even the rank is unknown. Binding finds the real one."""
@@ -44,6 +46,8 @@ class Operand:
 
 @dataclass(eq=False)
 class Node:
+    """One use of an op. An optional input that is left out is None."""
+
     op: Op
     inputs: list[Operand | None]
     outputs: list[Operand]
@@ -110,6 +114,8 @@ class Node:
 
 @dataclass(eq=False)
 class Graph:
+    """Closed: its nodes read only its inputs, constants and the outputs of earlier nodes."""
+
     inputs: list[Operand] = field(default_factory=list)
     outputs: list[Operand] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list, repr=False)

@@ -11,7 +11,7 @@ from onert_py.ir.types import Tensor
 from onert_py.ir.verifier import MAX_RANK, MAX_TENSOR_BYTES, is_too_large
 
 
-class Phase(Enum):
+class Timing(Enum):
     """When a node's results become known."""
 
     BIND = auto()
@@ -22,19 +22,19 @@ class Phase(Enum):
     """Even its shapes depend on values that only a run has."""
 
 
-def phases(graph: Graph) -> dict[Node, Phase]:
+def timings(graph: Graph) -> dict[Node, Timing]:
     bound: set[Operand] = set()
     result = {}
     for node in graph.nodes:
         op = node.op
         known = [operand is None or operand.is_constant or operand in bound for operand in node.inputs]
         if op.pure and not op.subgraphs and (all(known) or not op.reads_values):
-            result[node] = Phase.BIND
+            result[node] = Timing.BIND
             bound.update(node.outputs)
         elif op.data_dependent or not all(known[index] for index in op.shape_inputs if index < len(known)):
-            result[node] = Phase.DYNAMIC
+            result[node] = Timing.DYNAMIC
         else:
-            result[node] = Phase.RUN
+            result[node] = Timing.RUN
     return result
 
 
@@ -52,16 +52,16 @@ class Tensors(dict[Operand, Tensor]):
     def has_inputs_of(self, node: Node) -> bool:
         return all(operand.is_constant or operand in self for operand in node.present_inputs)
 
-    def propagate(self, nodes: Iterable[Node], phase_of: Mapping[Node, Phase]) -> None:
+    def propagate(self, nodes: Iterable[Node], timing_of: Mapping[Node, Timing]) -> None:
         """Add the outputs of the nodes, as far as they can be known without a run."""
         for node in nodes:
-            if phase_of[node] is Phase.DYNAMIC or not self.has_inputs_of(node):
+            if timing_of[node] is Timing.DYNAMIC or not self.has_inputs_of(node):
                 continue
             inputs = self.inputs_of(node)
             if not node.op.data_dependent:
                 outputs = node.infer(inputs)
                 require_within_limits(node, outputs)
-            if phase_of[node] is Phase.BIND:
+            if timing_of[node] is Timing.BIND:
                 outputs = [Tensor.holding(data, out.element) for out, data in zip(node.outputs, node.evaluate(inputs))]
             self.update(zip(node.outputs, outputs))
 

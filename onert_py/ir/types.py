@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -108,3 +109,8 @@ class Tensor:
         if quantization := self.element.quantization:
             return self.centered().astype(np.float32) * quantization.spread(self.shape)[0]
         return self.data
+
+
+def smallest_shape(declared: Sequence[int]) -> Shape:
+    """With each dynamic extent as 1."""
+    return tuple(1 if extent == DYNAMIC else extent for extent in declared)

@@ -4,41 +4,43 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from onert_py.errors import InputError, OnertError
 from onert_py.exec import HOST
-from onert_py.interface import shapes_agree, widened
-from onert_py.ir import DYNAMIC, Array, Shape, Tensor
-from onert_py.ir.shapes import Tensors, phases
+from onert_py.interface import shapes_agree
+from onert_py.ir import DYNAMIC, Array, Shape
 from onert_py.litert.errors import TensorValueError
 from onert_py.litert.file import Details, ModelFile
 from onert_py.loaders import Request, load
+from onert_py.resizable import ResizableSession
 from onert_py.session import Session
+from onert_py.stream import Stream
 
 _VARIABLE_TENSOR = re.compile(r"\d+:\d+")
 """The loader names such a variable by its subgraph and index."""
 
 
 class Resources:
-    """All entry points share the resource variables, but each Session has its own, so the values are handed on."""
+    """All entry points share the resource variables, but each stream has its own, so the values are handed on."""
 
     def __init__(self) -> None:
         self._values: dict[str, Array] = {}
-        self._holder: Session | None = None
+        self._holder: Stream | None = None
 
-    def hand_to(self, session: Session) -> None:
-        if session is not self._holder:
+    def hand_to(self, stream: Stream) -> None:
+        if stream is not self._holder:
             self.take_back()
-            for name, variable in session._execution.variables.items():
+            for name, variable in stream.variables.items():
                 if name in self._values:
                     variable[...] = self._values[name]
-            self._holder = session
+            self._holder = stream
 
     def take_back(self) -> None:
-        variables = self._holder._execution.variables if self._holder else {}
+        variables = self._holder.variables if self._holder else {}
         self._values.update({name: x.copy() for name, x in variables.items() if not _VARIABLE_TENSOR.fullmatch(name)})
         self._holder = None
 
@@ -53,15 +55,19 @@ class Subgraph:
         self, file: ModelFile, number: int, open_session: Callable[..., Session], resources: Resources, keeps_all: bool
     ) -> None:
         file.require_graph(number)
-        self._file, self._number, self._open_session, self._resources = file, number, open_session, resources
+        self._file, self._number, self._resources = file, number, resources
         self._signature = next((key for key, at in file.signature_graphs.items() if number and at == number), None)
         self._keeps_all = keeps_all
         self._inputs = {index: file.details(number, index) for index in file.inputs[number]}
         self._shapes: dict[int, Shape] = {at: tuple(each["shape"].tolist()) for at, each in self._inputs.items()}
-        self._accepted: list[Shape] = [tuple(each["shape_signature"].tolist()) for each in self._inputs.values()]
-        """The shapes that the Session takes."""
         self._outputs = list(file.outputs[number])
-        self._session: Session | None = None
+        if keeps_all:
+            self._outputs = list(dict.fromkeys([*self._outputs, *self._computed()]))
+        outputs = self._outputs if keeps_all or self._signature else None
+        declared = [tuple(each["shape_signature"].tolist()) for each in self._inputs.values()]
+        self._sessions = ResizableSession(partial(open_session, signature=self._signature, outputs=outputs), declared)
+        self._stream: Stream | None = None
+        self._output_shapes: dict[int, Shape | None] = {}
         self._feed: list[Array] | None = None
         """None until the tensors are allocated."""
         self._values: dict[int, Array] = {}
@@ -84,29 +90,28 @@ class Subgraph:
         if self._feed is not None:
             return
         self._resources.take_back()
-        session = self._compiled()
-        session.reset()
-        compiled, inputs = session._execution.model, self._input_tensors(session)
-        compiled.executors[compiled.main].warm_up(session._execution, inputs)
-        variables = session._execution.variables
-        names = (name for name in variables if re.fullmatch(rf"{self._number}:\d+", name))
-        self._values = {int(name.partition(":")[2]): variables[name] for name in names}
-        self._values.update(zip(self._shapes, map(_zeros, inputs.values())))
+        shapes = list(self._shapes.values())
+        self._stream = stream = self._sessions.fitting(shapes).default_stream
+        stream.reset()
+        self._output_shapes = dict(zip(self._outputs, stream.allocate(shapes)))
+        names = (name for name in stream.variables if re.fullmatch(rf"{self._number}:\d+", name))
+        self._values = {int(name.partition(":")[2]): stream.variables[name] for name in names}
+        self._values.update(zip(self._shapes, map(_zeros, shapes, (info.dtype for info in stream.inputs))))
         self._feed, self._viewed = [self._values[index] for index in self._file.inputs[self._number]], set()
 
     def invoke(self) -> None:
-        if self._feed is None or self._session is None:
+        if self._feed is None or self._stream is None:
             raise OnertError("Invoke called on model that is not ready; call allocate_tensors() first")
-        self._resources.hand_to(self._session)
-        for index, result in zip(self._outputs, self._session.run(self._feed)):
+        self._resources.hand_to(self._stream)
+        for index, result in zip(self._outputs, self._stream.run(self._feed)):
             if index in self._viewed and self._values[index].shape == result.shape:
                 self._values[index][...] = result
             elif index not in self._inputs:
                 self._values[index] = result
 
     def reset(self) -> None:
-        if self._session:
-            self._session.reset()
+        if self._stream:
+            self._stream.reset()
 
     def set(self, index: int, value: ArrayLike) -> None:
         target, array = self.value(index), np.asarray(value)
@@ -131,52 +136,23 @@ class Subgraph:
         if not is_end:
             cure = "" if self._keeps_all else "; make the Interpreter with experimental_preserve_all_tensors=True"
             raise TensorValueError(f"tensor {index} ({name!r}) is not kept, so it has no value{cure}")
-        self._add_unset_outputs()
-        return self._values[index]
+        # Before the first run, an output is zeros: of the right shape, or of the file's where only a run can tell.
+        details = self._file.details(self._number, index, self._output_shapes[index])
+        return self._values.setdefault(index, _zeros(tuple(details["shape"].tolist()), details["dtype"]))
 
     def details(self, index: int) -> Details:
         if self._feed is not None and index in self._outputs:
             return self._file.details(self._number, index, self.value(index).shape)
         return self._file.details(self._number, index, self._shapes.get(index))
 
-    def _compiled(self) -> Session:
-        """A Session for the present shapes."""
-        shapes, varies = list(self._shapes.values()), self._session is not None
-        fits = all(map(shapes_agree, shapes, self._accepted))
-        if self._session and fits:
-            return self._session
-        if self._keeps_all:
-            self._outputs = list(dict.fromkeys([*self._outputs, *self._computed()]))
-        accepted = [widened(old, new, varies) for old, new in zip(self._accepted, shapes)]
-        self._session = self._open_session(
-            signature=self._signature,
-            outputs=self._outputs if self._keeps_all or self._signature else None,
-            input_shapes=None if fits else accepted,
-        )
-        self._accepted = accepted
-        return self._session
-
     def _computed(self) -> Sequence[int]:
         model = load(self._file.content, Request(self._signature))
         results = {out for node in model.main.nodes for out in node.outputs}
         return [int(index) for index, operand in model.tensors.items() if operand in results]
 
-    def _input_tensors(self, session: Session) -> Tensors:
-        operands = session._execution.model.main.inputs
-        return Tensors((x, Tensor(x.element, shape)) for x, shape in zip(operands, self._shapes.values()))
 
-    def _add_unset_outputs(self) -> None:
-        """Before the first run, outputs are zeros: of the right shape, or of the file's where only a run can tell."""
-        assert self._session
-        graph, tensors = self._session._execution.model.main, self._input_tensors(self._session)
-        tensors.propagate(graph.nodes, phases(graph))
-        for index, operand in zip(self._outputs, graph.outputs):
-            declared = Tensor(operand.element, tuple(self._file.details(self._number, index)["shape"].tolist()))
-            self._values.setdefault(index, _zeros(tensors.get(operand, declared)))
-
-
-def _zeros(like: Tensor) -> Array:
-    return HOST.allocate(like.nbytes).view(like.dtype).reshape(like.shape)
+def _zeros(shape: Shape, dtype: DTypeLike) -> Array:
+    return HOST.copy_of(np.broadcast_to(np.zeros((), dtype), shape))
 
 
 def _misfit(array: Array, target: Array) -> str:

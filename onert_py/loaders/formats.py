@@ -54,3 +54,7 @@ def load_bytes(content: bytes, source: str, request: Request, read_data: Callabl
             raise UnsupportedError(f"reading {source} needs the onnx package; install it with pip") from error
         return load_onnx(content, source, request, read_data)
     raise ModelError(f"{source} is not a model: expected a .tflite, .circle or .onnx file, or an nnpackage")
+
+
+def model_format(content: bytes) -> str:
+    return {b"TFL3": "tflite", b"CIR0": "circle"}.get(content[4:8], "onnx")

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from onert_py.errors import ModelError, UnsupportedError
-from onert_py.loaders.package import MANIFEST, Package
+from onert_py.loaders.formats import read_file
+from onert_py.loaders.package import MANIFEST, Package, open_package
+
+_CONFIG_FILE = "config.cfg"
 
 MAX_TEXT_BYTES = 1 << 20
 
@@ -98,3 +102,22 @@ def _config(text: str) -> dict[str, str]:
     """KEY=VALUE lines, in which # starts a comment."""
     pairs = (line.partition("#")[0].partition("=") for line in text.splitlines())
     return {key.strip().upper(): value.strip().strip("\"'") for key, _, value in pairs if value.strip()}
+
+
+def manifest_files(fields: Mapping[str, object], config: str) -> dict[str, bytes]:
+    """A MANIFEST with these fields, and the configuration file if there is one."""
+    manifest = {"major-version": "1", "minor-version": "3", "patch-version": "0", **fields}
+    files = {}
+    if config:
+        manifest["configs"] = [_CONFIG_FILE]
+        files[f"metadata/{_CONFIG_FILE}"] = config.encode()
+    return files | {MANIFEST: f"{json.dumps(manifest, indent=2)}\n".encode()}
+
+
+def plain_model(path: str) -> bytes | None:
+    """The one model file that the path holds or is. None for a package that wires its models."""
+    package = open_package(path)
+    if package is None:
+        return read_file(Path(path))
+    manifest = Manifest.read(package)
+    return None if manifest.inputs or manifest.outputs or manifest.edges else package.read(manifest.models[0])

@@ -50,8 +50,8 @@ def _connected(models: Sequence[Model], manifest: Manifest) -> Model:
     inputs = {Port(index, at): x for index, model in enumerate(models) for at, x in enumerate(model.main.inputs)}
     outputs = {Port(index, at): x for index, model in enumerate(models) for at, x in enumerate(model.main.outputs)}
     is_single = len(models) == 1
-    exposed_inputs = manifest.inputs or list(inputs) * is_single
-    exposed_outputs = manifest.outputs or list(outputs) * is_single
+    exposed_inputs = manifest.inputs or (list(inputs) if is_single else [])
+    exposed_outputs = manifest.outputs or (list(outputs) if is_single else [])
     fed = [*exposed_inputs, *(target for _, target in manifest.edges)]
     _require_ports(fed, inputs, "input")
     _require_ports([*exposed_outputs, *(source for source, _ in manifest.edges)], outputs, "output")

@@ -1,4 +1,4 @@
-"""Changes of element type."""
+"""Changes of element type or of quantization."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from onert_py.ir import Array, Element, Op, Shape, Tensor
 from onert_py.ops.elementwise import Elementwise
-from onert_py.ops.quantized import Rescale, Rounding, round_away
+from onert_py.ops.quantized import Rescale, Rounding, round_away, saturate
 
 
 @dataclass(frozen=True)
@@ -67,3 +67,15 @@ class Bitcast(Op):
 
     def evaluate(self, out: Element, x: Tensor) -> Array:
         return x.data.ravel().view(self.dtype).reshape(self.infer(x))
+
+
+@dataclass(frozen=True)
+class RescaledCopy(Elementwise):
+    """The change of scale that tflite's concatenation applies to an input that is quantized unlike its output.
+
+    Unlike Quantize it works in float32, where the order of the steps decides the ties.
+    """
+
+    def evaluate(self, out: Element, x: Tensor) -> Array:
+        factor = np.float32(x.element.scale) * (np.float32(1) / np.float32(out.scale))
+        return saturate(round_away(x.data.astype(np.float32) * factor - np.float32(x.element.zero_point) * factor), out)

@@ -11,7 +11,7 @@ from itertools import repeat
 import numpy as np
 
 from onert_py.ir import Array, Element, Op, Shape, Tensor
-from onert_py.ops.hybrid import DynamicRange
+from onert_py.ops.dynamic_range import DynamicRange
 from onert_py.ops.quantized import UNBOUNDED, Bounds, Rescale, Rounding, from_real, saturate
 from onert_py.ops.window import Window
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from onert_py.ir import Array, Element, Op, Shape, Tensor
-from onert_py.ops.integer_rules import BINARY_RULES, UNARY_RULES, common_rescales, ratio, tabulated
+from onert_py.ops.numerics.elementwise_rules import BINARY_RULES, UNARY_RULES, common_rescales, ratio, tabulated
 from onert_py.ops.quantized import (
     UNBOUNDED,
     Bounds,

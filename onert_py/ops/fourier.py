@@ -1,4 +1,4 @@
-"""Fourier transforms of values whose last axis holds their real part, or their real and imaginary parts."""
+"""Fourier transforms, and the mel filters that follow them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from onert_py.ir import Array, Element, Op, Shape, Tensor
 
 @dataclass(frozen=True)
 class Dft(Op):
-    """Along `axis`, which is first cropped or zero-padded to `length`."""
+    """Along `axis`, which is first cropped or zero-padded to `length`. The last axis is [real] or [real, imaginary]."""
 
     inverse: bool = False
     one_sided: bool = False
@@ -57,3 +57,21 @@ class MelWeights(Op):
         left, peak, right, at = edges[:-2], edges[1:-1], edges[2:], np.arange(bins)[:, None]
         rising, falling = (at - left) / (peak - left), (right - at) / (right - peak)
         return np.where(at == peak, 1, np.maximum(np.where(at < peak, rising, falling), 0))
+
+
+class Rfft2D(Op):
+    """The transform of real values over the last two axes, which are first cropped or zero-padded to `lengths`."""
+
+    shape_inputs = (1,)
+
+    def infer(self, x: Tensor, lengths: Tensor) -> Shape:
+        if x.rank < 2 or lengths.shape != (2,) or min(lengths.ints()) < 1:
+            raise ValueError("it needs an input of at least two axes, and two positive lengths")
+        height, width = lengths.ints()
+        return (*x.shape[:-2], height, width // 2 + 1)
+
+    def evaluate(self, out: Element, x: Tensor, lengths: Tensor) -> Array:
+        height, width = lengths.ints()
+        rows = np.fft.rfft(x.real().astype(np.float64), width)
+        # Audio models transform single rows, for which the second pass changes nothing.
+        return rows if x.shape[-2] == height == 1 else np.fft.fft(rows, height, axis=-2)

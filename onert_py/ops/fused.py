@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from onert_py.ir import Array, Element, Graph, Node, Op, Shape, Tensor
-from onert_py.ir.shapes import Phase, Tensors
+from onert_py.ir.shapes import Tensors, Timing
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,10 @@ class Fused(Op):
     def label(self) -> str:
         return "+".join(node.op.label for node in self.body.nodes)
 
-    def tensors(self, inputs: Sequence[Tensor | None], phase: Phase = Phase.RUN) -> Tensors:
-        """Every tensor of the body: shapes only, or with Phase.BIND values too."""
+    def tensors(self, inputs: Sequence[Tensor | None], timing: Timing = Timing.RUN) -> Tensors:
+        """Every tensor of the body: shapes only, or with Timing.BIND values too."""
         tensors = Tensors((operand, tensor) for operand, tensor in zip(self.body.inputs, inputs) if tensor)
-        tensors.propagate(self.body.nodes, dict.fromkeys(self.body.nodes, phase))
+        tensors.propagate(self.body.nodes, dict.fromkeys(self.body.nodes, timing))
         return tensors
 
     def infer(self, *inputs: Tensor) -> list[Shape]:
@@ -45,7 +45,7 @@ class Fused(Op):
         return [tensors[operand].shape for operand in self.body.outputs]
 
     def evaluate(self, out: Element, *inputs: Tensor) -> list[Array]:
-        tensors = self.tensors(inputs, Phase.BIND)
+        tensors = self.tensors(inputs, Timing.BIND)
         return [tensors[operand].data for operand in self.body.outputs]
 
 

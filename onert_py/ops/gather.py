@@ -176,3 +176,33 @@ class ReverseSequence(Op):
         ends = checked(lengths.data, steps.size + 1)[:, None]
         sources = np.where(steps < ends, ends - 1 - steps, steps)
         return np.moveaxis(np.moveaxis(x.data, axes, (0, 1))[np.arange(lengths.size)[:, None], sources], (0, 1), axes)
+
+
+@dataclass(frozen=True)
+class AlongAxis(Op):
+    """Each index stands for its own position, but for its value on `axis`. A negative one counts from the end."""
+
+    axis: int
+
+    def check(self, inputs: Sequence[Element | None], out: Element) -> None:
+        require_integers(inputs, 1)
+        require_same_type(inputs, out, 0, 2)
+
+    def require_fit(self, x: Tensor, indices: Tensor) -> None:
+        larger = {at for at, (part, whole) in enumerate(zip(indices.shape, x.shape)) if part > whole}
+        if indices.rank != x.rank or larger - {x.axis(self.axis)}:
+            raise ValueError(f"indices of shape {list(indices.shape)} do not fit an input of shape {list(x.shape)}")
+
+    def positions(self, x: Tensor, indices: Tensor) -> tuple[Array, ...]:
+        index = list(np.indices(indices.shape, sparse=True))
+        index[self.axis] = checked(indices.data, x.shape[self.axis], from_end=True)
+        return tuple(index)
+
+
+class GatherElements(AlongAxis):
+    def infer(self, x: Tensor, indices: Tensor) -> Shape:
+        self.require_fit(x, indices)
+        return indices.shape
+
+    def evaluate(self, out: Element, x: Tensor, indices: Tensor) -> Array:
+        return x.data[self.positions(x, indices)]

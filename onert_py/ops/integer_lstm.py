@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from onert_py.ir import Array, Element, Tensor
-from onert_py.ops.fixed_math import inverse_sqrt
-from onert_py.ops.gate_tables import clamp_int16, logistic_table, multiply_q15, tanh_table
 from onert_py.ops.lstm import LSTM, BasicLSTMCell, LSTMInputs
+from onert_py.ops.numerics.fixed_point import inverse_sqrt
+from onert_py.ops.numerics.gate_tables import clamp_int16, logistic_table, multiply_q15, tanh_table
 from onert_py.ops.quantized import Rescale, divide_by_power_of_two, multiply_fixed_point, saturate
 from onert_py.ops.recurrent import integer_dense, require_quantized, row_scales
 

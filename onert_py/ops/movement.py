@@ -17,7 +17,7 @@ Move = tuple[Array, Array]
 
 
 class Movement(Op):
-    """Stated as copies between NumPy views. A backend reads their offsets and strides, so one kernel runs them all."""
+    """Stated as copies between views. A backend reads their starts and strides, so one kernel runs them all."""
 
     outputs_alike = True
 
@@ -26,15 +26,19 @@ class Movement(Op):
         """The copies, in order, given the list of output arrays and then the input Tensors.
 
         Each side is a view of an input or an output, never a computed array, and only `shape_inputs` may be read.
+        A backend passes Regions for the arrays, so a view must be made by what those offer.
         """
+
+    def output_shapes(self, *inputs: Tensor | None) -> list[Shape]:
+        shapes = self.infer(*inputs)
+        return shapes if isinstance(shapes, list) else [shapes]
 
     def check(self, inputs: Sequence[Element | None], out: Element) -> None:
         require_same_type(inputs, out, *(at for at in range(len(inputs)) if at not in self.shape_inputs))
         require_integers(inputs, *self.shape_inputs)
 
     def evaluate(self, out: Element, x: Tensor, *others: Tensor | None) -> list[Array]:
-        shapes = self.infer(x, *others)
-        outputs = [np.empty(shape, out.dtype) for shape in (shapes if isinstance(shapes, list) else [shapes])]
+        outputs = [np.empty(shape, out.dtype) for shape in self.output_shapes(x, *others)]
         for target, source in self.moves(outputs, x, *others):
             target[...] = source
         return outputs
@@ -58,7 +62,7 @@ def interleave(*sequences: Iterable[int]) -> Shape:
 
 def split_axis(array: Array, axis: int, *extents: int) -> Array:
     """Always a view, whatever the strides."""
-    return array.reshape(*array.shape[:axis], *extents, *array.shape[axis + 1 :])
+    return array.reshape((*array.shape[:axis], *extents, *array.shape[axis + 1 :]))
 
 
 def indexed(array: Array, index: Iterable[slice | int | None]) -> Array:
@@ -67,8 +71,8 @@ def indexed(array: Array, index: Iterable[slice | int | None]) -> Array:
     return array[key]
 
 
-def along(array: Array, axis: int, part: slice) -> Array:
-    return array[(*[slice(None)] * axis, part)]
+def along(array: Array, axis: int, part: slice | int) -> Array:
+    return indexed(array, [*[slice(None)] * axis, part])
 
 
 @dataclass(frozen=True)
@@ -104,8 +108,8 @@ class Pack(Movement):
         return (*shape[:axis], len(parts), *shape[axis:])
 
     def moves(self, outputs: list[Array], *parts: Tensor) -> Iterator[Move]:
-        stack = np.moveaxis(outputs[0], self.axis, 0)
-        return ((stack[at, ...], part.data) for at, part in enumerate(parts))
+        axis = self.axis % outputs[0].ndim
+        return ((along(outputs[0], axis, at), part.data) for at, part in enumerate(parts))
 
 
 @dataclass(frozen=True)
@@ -161,11 +165,11 @@ class BorderPad(Movement):
                 length, source = left, slice(-1, None)
             elif self.mode == "edge" and at < 0:
                 length, source = min(-at, left), slice(1)
-            elif (phase := at % period) < extent:
-                length = min(extent - phase, left)
-                source = slice(phase, phase + length)
+            elif (place := at % period) < extent:
+                length = min(extent - place, left)
+                source = slice(place, place + length)
             else:
-                length, from_end = min(period - phase, left), extent - phase - 1 - (self.mode == "reflect")
+                length, from_end = min(period - place, left), extent - place - 1 - (self.mode == "reflect")
                 source = slice(from_end, from_end - length, -1)
             yield slice(done, done + length), source
             done += length

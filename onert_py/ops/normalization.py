@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from onert_py.ir import Array, Element, Op, Shape, Tensor
-from onert_py.ops.fixed_math import inverse_sqrt
+from onert_py.ops.numerics.fixed_point import inverse_sqrt
 from onert_py.ops.quantized import from_real, multiply_fixed_point, saturate
 
 

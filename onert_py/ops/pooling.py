@@ -1,7 +1,9 @@
-"""Pooling over a sliding window."""
+"""Pooling over a sliding window. The ops that deal in indices take [batch, channels, *extents], as those count."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Literal
@@ -9,7 +11,10 @@ from typing import Literal
 import numpy as np
 
 from onert_py.ir import Array, Element, Op, Shape, Tensor
+from onert_py.ops.gather import checked
+from onert_py.ops.movement import along, require_integers, require_same_type
 from onert_py.ops.quantized import UNBOUNDED, Bounds, from_real, stored_bounds
+from onert_py.ops.scatter import COMBINERS, Combiner
 from onert_py.ops.window import Window
 
 
@@ -60,3 +65,100 @@ class Pool(Op):
 
     def _fold(self, combine: np.ufunc, image: Array, fill: float = 0) -> Array:
         return reduce(combine, (cells for _, cells in self.window.taps(image, self.kernel, fill)))
+
+
+@dataclass(frozen=True)
+class LpPool(Op):
+    """The p-norm of each window of [batch, *extents, channels]."""
+
+    kernel: Shape
+    window: Window
+    p: float
+
+    def infer(self, x: Tensor) -> Shape:
+        return (x.shape[0], *self.window.output_extents(x.shape[1:-1], self.kernel), x.shape[-1])
+
+    def evaluate(self, out: Element, x: Tensor) -> Array:
+        powers = np.abs(x.data.astype(np.float64)) ** self.p
+        return np.asarray(sum(cells for _, cells in self.window.taps(powers, self.kernel))) ** (1 / self.p)
+
+
+@dataclass(frozen=True)
+class MaxPoolIndices(Op):
+    """Where in the flattened input the first largest value of each window is."""
+
+    kernel: Shape
+    window: Window
+    column_major: bool = False
+    """Within each channel, the first axis varies fastest."""
+
+    def infer(self, x: Tensor) -> Shape:
+        return (*x.shape[:2], *self.window.output_extents(x.shape[2:], self.kernel))
+
+    def evaluate(self, out: Element, x: Tensor) -> Array:
+        extents, shape = x.shape[2:], self.infer(x)
+        within = np.arange(math.prod(extents)).reshape(extents, order="F" if self.column_major else "C")
+        places = np.add.outer(np.arange(math.prod(x.shape[:2])).reshape(x.shape[:2]) * within.size, within)
+        best, found = np.zeros(shape, x.dtype), np.full(shape, -1)
+        for _, windows, cells in self.window.overlaps(extents, self.kernel, shape[2:]):
+            target, source = _in_pixels(windows), _in_pixels(cells)
+            wins = (x.data[source] > best[target]) | (found[target] < 0)
+            np.copyto(best[target], x.data[source], where=wins)
+            np.copyto(found[target], places[source], where=wins)
+        return found
+
+
+@dataclass(frozen=True)
+class MaxUnpool(Op):
+    """Puts values back at the indices of MaxPoolIndices. Where windows leave cells out, `shape` has them."""
+
+    kernel: Shape
+    window: Window
+    shape_inputs = (2,)
+
+    def infer(self, x: Tensor, indices: Tensor, shape: Tensor | None = None) -> Shape:
+        if x.shape != indices.shape:
+            raise ValueError(f"indices of shape {list(indices.shape)} do not fit values of shape {list(x.shape)}")
+        if shape:
+            return shape.ints()
+        axes = zip(x.shape[2:], self.window.strides, self.kernel, self.window.pads(x.shape[2:], self.kernel))
+        return (*x.shape[:2], *((extent - 1) * stride + size - sum(pads) for extent, stride, size, pads in axes))
+
+    def evaluate(self, out: Element, x: Tensor, indices: Tensor, shape: Tensor | None = None) -> Array:
+        result = np.zeros(self.infer(x, indices, shape), out.dtype)
+        result.reshape(-1)[checked(indices.data, result.size, False)] = x.data
+        return result
+
+
+def _in_pixels(index: Sequence[slice | int]) -> tuple[slice | int, ...]:
+    return (slice(None), slice(None), *index)
+
+
+@dataclass(frozen=True)
+class ReduceWindow(Op):
+    """Each result combines `initial` with one window. There is no padding."""
+
+    combiner: Combiner
+    shape_inputs = (2, 3, 4)
+
+    def check(self, inputs: Sequence[Element | None], out: Element) -> None:
+        require_integers(inputs, *self.shape_inputs)
+        require_same_type(inputs, out, 0, 1)
+
+    def infer(self, x: Tensor, initial: Tensor, window: Tensor, strides: Tensor, dilations: Tensor) -> Shape:
+        if any(each.size != x.rank or min(each.ints(), default=1) < 1 for each in (window, strides, dilations)):
+            raise ValueError(f"it needs a positive window size, stride and dilation for each of {x.rank} axes")
+        axes = zip(x.shape, window.ints(), strides.ints(), dilations.ints())
+        return tuple(max((extent - (size - 1) * gap - 1) // stride + 1, 0) for extent, size, stride, gap in axes)
+
+    def evaluate(
+        self, out: Element, x: Tensor, initial: Tensor, window: Tensor, strides: Tensor, dilations: Tensor
+    ) -> Array:
+        shape = self.infer(x, initial, window, strides, dilations)
+        if 0 in shape:
+            return np.empty(shape, out.dtype)
+        combine, result = COMBINERS[self.combiner], x.data
+        for axis, (size, stride, gap) in enumerate(zip(window.ints(), strides.ints(), dilations.ints())):
+            spans = np.lib.stride_tricks.sliding_window_view(result, (size - 1) * gap + 1, axis)
+            result = combine.reduce(along(spans, axis, slice(None, None, stride))[..., ::gap], -1, out.dtype)
+        return combine(result, initial.data.reshape(()))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from onert_py.ir import Array, Element, Op, Shape, Tensor
+from onert_py.support.integers import ceil_div
 
 _WORD = 0xFFFFFFFF
 _STATELESS_KEY = 0x02461E29_3EC8F720
@@ -108,7 +109,7 @@ class Multinomial(Draw):
 
 
 def _blocks(words: int) -> int:
-    return -(-words // 4)
+    return ceil_div(words, 4)
 
 
 def _halves(number: int) -> tuple[int, int]:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from onert_py.ir import Array, Element, Op, Shape, Tensor
+from onert_py.ops.dynamic_range import DynamicRange
 from onert_py.ops.elementwise import UNARY, Unary
-from onert_py.ops.hybrid import DynamicRange
 from onert_py.ops.quantized import UNBOUNDED, Bounds
 
 Activation = str | Unary | Bounds

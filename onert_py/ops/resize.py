@@ -1,7 +1,8 @@
-"""Resampling images of shape [batch, height, width, channels] to a given [height, width]."""
+"""Resizing. Resample has every option of ONNX; the others are its common cases, on [batch, height, width, channels]."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
@@ -90,3 +91,135 @@ class ResizeBilinear(_Resize):
 def _cells(image: Array, rows: Array, columns: Array) -> Array:
     """On a 32-bit system take() refuses int64 indices."""
     return image.take(rows.astype(np.intp), 1).take(columns.astype(np.intp), 2)
+
+
+ROUNDINGS: dict[str, Callable[[Array], Array]] = {
+    "floor": np.floor,
+    "ceil": np.ceil,
+    "round_prefer_floor": lambda x: np.ceil(x - 0.5),
+    "round_prefer_ceil": lambda x: np.floor(x + 0.5),
+}
+COORDINATES = (
+    "half_pixel",
+    "half_pixel_symmetric",
+    "pytorch_half_pixel",
+    "align_corners",
+    "asymmetric",
+    "tf_half_pixel_for_nn",
+    "tf_crop_and_resize",
+)
+
+
+@dataclass(frozen=True)
+class Axis:
+    extent: int
+    count: int
+    """The output's extent."""
+    length: float
+    """The same before it was rounded."""
+    crop: tuple[float, float] = (0, 1)
+
+    @property
+    def is_kept(self) -> bool:
+        return self.extent == self.length and self.crop == (0, 1)
+
+
+@dataclass(frozen=True)
+class Resample(Op):
+    """Takes a region to crop, and either scales or sizes, each for `axes`: all axes, if that is empty."""
+
+    mode: str
+    """nearest, linear or cubic."""
+    coordinates: str = "half_pixel"
+    rounding: str = "round_prefer_floor"
+    """A key of ROUNDINGS, or by_direction: up when shrinking, and down otherwise."""
+    axes: Shape = ()
+    policy: str = "stretch"
+    """not_larger and not_smaller keep the aspect ratio."""
+    antialias: bool = False
+    exclude_outside: bool = False
+    cubic_coefficient: float = -0.75
+    extrapolation: float = 0
+    shape_inputs = (1, 2, 3)
+
+    def plan(
+        self, x: Tensor, region: Tensor | None = None, scales: Tensor | None = None, sizes: Tensor | None = None
+    ) -> list[Axis]:
+        places = [x.axis(axis) for axis in self.axes or range(x.rank)]
+        extents = [x.shape[at] for at in places]
+        given = sizes if sizes and sizes.size else scales
+        if not given or given.size != len(places) or not (np.isfinite(given.data) & (given.data >= 0)).all():
+            raise ValueError(f"it needs {len(places)} scales or sizes that are not negative")
+        if given is scales:
+            lengths = [extent * scale for extent, scale in zip(extents, given.data.ravel().tolist())]
+            counts = [int(np.float32(length)) for length in lengths]  # 0.7 as float32 times 10 is just below 7
+        elif self.policy == "stretch":
+            lengths = counts = list(given.ints())
+        else:
+            scale = (min if self.policy == "not_larger" else max)(map(np.divide, given.ints(), extents))
+            lengths = [extent * scale for extent in extents]
+            counts = [int(length + 0.5) for length in lengths]
+        crops = [(0.0, 1.0)] * len(places)
+        if region and region.size and self.coordinates == "tf_crop_and_resize":
+            crops = [(start, end) for start, end in region.data.reshape(2, len(places)).T.tolist()]
+        if any(count and not extent for count, extent in zip(counts, extents)):
+            raise ValueError(f"an input of shape {list(x.shape)} has no values to resize")
+        changed = dict(zip(places, map(Axis, extents, counts, lengths, crops)))
+        return [changed.get(at, Axis(extent, extent, extent)) for at, extent in enumerate(x.shape)]
+
+    def infer(self, x: Tensor, *arguments: Tensor | None) -> Shape:
+        return tuple(axis.count for axis in self.plan(x, *arguments))
+
+    def positions(self, axis: Axis) -> Array:
+        """Where in the input each output index lies. Dividing last keeps ties exact."""
+        at, (start, end) = np.arange(axis.count), axis.crop
+        if self.coordinates in ("align_corners", "tf_crop_and_resize"):
+            if axis.count == 1:
+                return np.array([(start + end) / 2 * (axis.extent - 1) * (self.coordinates != "align_corners")])
+            return start * (axis.extent - 1) + at * (end - start) * (axis.extent - 1) / (axis.count - 1)
+        if self.coordinates == "asymmetric":
+            return at * axis.extent / axis.length
+        if self.coordinates == "pytorch_half_pixel" and axis.count == 1:
+            return np.zeros(1)
+        centers = (at + 0.5) * axis.extent / axis.length
+        if self.coordinates == "half_pixel_symmetric":
+            centers += axis.extent / 2 * (1 - axis.count / axis.length)
+        return centers if self.coordinates == "tf_half_pixel_for_nn" else centers - 0.5
+
+    def nearest(self, axis: Axis) -> Array:
+        rounding = ROUNDINGS.get(self.rounding, np.ceil if axis.length < axis.extent else np.floor)
+        return np.clip(rounding(self.positions(axis)), 0, axis.extent - 1).astype(np.intp)
+
+    def evaluate(self, out: Element, x: Tensor, *arguments: Tensor | None) -> Array:
+        axes, values = self.plan(x, *arguments), x.data
+        if not all(axis.count for axis in axes):
+            return np.empty([axis.count for axis in axes], out.dtype)
+        for at, axis in enumerate(axes):
+            if axis.is_kept:
+                continue
+            lines = np.moveaxis(values, at, -1)
+            lines = lines.take(self.nearest(axis), -1) if self.mode == "nearest" else self._interpolated(lines, axis)
+            if self.coordinates == "tf_crop_and_resize":
+                positions = self.positions(axis)
+                lines[..., (positions < 0) | (positions > axis.extent - 1)] = self.extrapolation
+            values = np.moveaxis(lines, -1, at)
+        return np.rint(values).clip(*out.limits) if out.dtype.kind in "iu" and self.mode != "nearest" else values
+
+    def _interpolated(self, lines: Array, axis: Axis) -> Array:
+        stretch = max(axis.extent / axis.length, 1) if self.antialias else 1
+        reach = math.ceil(stretch * (2 if self.mode == "cubic" else 1))
+        positions = self.positions(axis)
+        taps = np.floor(positions).astype(np.intp) + np.arange(1 - reach, reach + 1)[:, None]
+        distances = np.abs(taps - positions) / stretch
+        weights = cubic_weights(distances, self.cubic_coefficient) if self.mode == "cubic" else (1 - distances).clip(0)
+        if self.exclude_outside:
+            weights *= (taps >= 0) & (taps < axis.extent)
+        weights = (weights / weights.sum(0)).astype(np.result_type(lines.dtype, np.float32))
+        return np.asarray(sum(lines.take(tap, -1, mode="clip") * weight for tap, weight in zip(taps, weights)))
+
+
+def cubic_weights(distances: Array, a: float = -0.75) -> Array:
+    """Keys's kernel."""
+    near = ((a + 2) * distances - (a + 3)) * distances**2 + 1
+    far = a * (((distances - 5) * distances + 8) * distances - 4)
+    return np.where(distances <= 1, near, np.where(distances < 2, far, 0))

@@ -63,3 +63,19 @@ class Bucketize(Op):
 
     def evaluate(self, out: Element, x: Tensor, boundaries: Tensor) -> Array:
         return np.searchsorted(boundaries.data, x.data, side="right")
+
+
+@dataclass(frozen=True)
+class UniqueSlices(Op):
+    """The distinct slices, where each first appears, each input slice's index among them, and their counts."""
+
+    axis: int
+    sorted: bool
+    """If not, they come in the order of their first appearance."""
+    data_dependent = True
+
+    def evaluate(self, out: Element, x: Tensor) -> list[Array]:
+        axis = x.axis(self.axis)
+        _, first, inverse, counts = np.unique(x.data, True, True, True, axis)
+        order = np.arange(first.size) if self.sorted else np.argsort(first)
+        return [x.data.take(first[order], axis), first[order], np.argsort(order)[inverse.ravel()], counts[order]]

@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
-from onert_py.ir import Array, Shape, Tensor
+from onert_py.ir import Array, Operand, Shape, Tensor
+from onert_py.ir.regions import Region
 from onert_py.ops.movement import Move, Movement, along, indexed
 
-_WHOLE = slice(None)
+_WHOLE, _BACKWARDS = slice(None), slice(None, None, -1)
 _Index = list[slice | int | None]
 
 
 def _indexed_shape(x: Tensor, index: _Index) -> Shape:
-    return indexed(np.broadcast_to(False, x.shape), index).shape
+    return Region.whole(Operand(x.element), x.shape)[tuple(index)].shape
 
 
 @dataclass(frozen=True)
@@ -103,7 +102,8 @@ class Reverse(Movement):
         return x.shape
 
     def moves(self, outputs: list[Array], x: Tensor, axes: Tensor) -> Iterator[Move]:
-        yield outputs[0], np.flip(x.data, axes.ints()) if axes.size else x.data
+        flipped = {x.axis(axis) for axis in axes.ints()}
+        yield outputs[0], indexed(x.data, [_BACKWARDS if axis in flipped else _WHOLE for axis in range(x.rank)])
 
 
 @dataclass(frozen=True)
@@ -144,5 +144,4 @@ class Unpack(Movement):
         return [(*x.shape[:axis], *x.shape[axis + 1 :])] * self.count
 
     def moves(self, outputs: list[Array], x: Tensor) -> Iterator[Move]:
-        stack = np.moveaxis(x.data, self.axis, 0)
-        return ((part, stack[at, ...]) for at, part in enumerate(outputs))
+        return ((part, along(x.data, x.axis(self.axis), at)) for at, part in enumerate(outputs))

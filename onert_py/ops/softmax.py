@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from onert_py.ir import Array, Element, Op, Shape, Tensor
-from onert_py.ops import fixed_math
+from onert_py.ops.numerics import fixed_point
 from onert_py.ops.quantized import Rescale, divide_by_power_of_two, from_real, multiply_fixed_point, saturate
 
 
@@ -23,7 +23,7 @@ class _Exponential(Op):
     def exp_table(self, x: Element) -> Array:
         """For 8-bit values: the Q0 exponential of each distance, 0 to 255, below the largest value."""
         logits, significant = self._logit_table(x)
-        return np.where(significant, fixed_math.exp_of_negative(logits), 0)
+        return np.where(significant, fixed_point.exp_of_negative(logits), 0)
 
     def _logit_table(self, x: Element) -> tuple[Array, Array]:
         """Each distance as a Q5 logit, and whether it is small enough to count."""
@@ -58,24 +58,24 @@ class Softmax(_Exponential):
 
     def _from_8_bit(self, x: Tensor, out: Element) -> Array:
         powers = self.exp_table(x.element)[self._distances(x)]
-        inverse, exponent = fixed_math.reciprocal(self._sum_q12(powers))
-        shares = divide_by_power_of_two(fixed_math.times(inverse, powers), exponent + 12 - 8 * out.dtype.itemsize)
+        inverse, exponent = fixed_point.reciprocal(self._sum_q12(powers))
+        shares = divide_by_power_of_two(fixed_point.times(inverse, powers), exponent + 12 - 8 * out.dtype.itemsize)
         return np.minimum(shares + out.limits[0], out.limits[1])
 
     def int16_tables(self, x: Element) -> tuple[Rescale, Array, Array]:
         """The rescale of a logit for a table of exp on -10 to 0, that table, and one of 1 / (1 + x) on 0 to 1."""
         step = np.float64(1 / 65535)
-        exps = fixed_math.int16_table(np.exp, np.float64(10 / 65535), 32767, 2 * step)
-        inverses = fixed_math.int16_table(lambda real: 1 / (1 + real), step, -32768, 2 * step)
+        exps = fixed_point.int16_table(np.exp, np.float64(10 / 65535), 32767, 2 * step)
+        inverses = fixed_point.int16_table(lambda real: 1 / (1 + real), step, -32768, 2 * step)
         return Rescale.by(x.scale * self.beta / (10 / 65535)), exps, inverses
 
     def _from_16_bit(self, x: Tensor) -> Array:
         rescale, exps, inverses = self.int16_tables(x.element)
-        powers = fixed_math.interpolate(exps, np.clip(rescale(-self._distances(x)) + 32767, -32768, 32767))
+        powers = fixed_point.interpolate(exps, np.clip(rescale(-self._distances(x)) + 32767, -32768, 32767))
         sums = powers.sum(self.axis, keepdims=True)
-        bits = fixed_math.bit_length(sums)
+        bits = fixed_point.bit_length(sums)
         leading = (((sums << 31) >> bits) + 2**13) >> 14
-        inverse = fixed_math.interpolate(inverses, np.clip(leading - 3 * 2**15, -32768, 32767))
+        inverse = fixed_point.interpolate(inverses, np.clip(leading - 3 * 2**15, -32768, 32767))
         return np.clip((powers * inverse + (1 << (bits - 2))) >> (bits - 1), 0, 32767)
 
 
@@ -84,9 +84,9 @@ class LogSoftmax(_Exponential):
     def evaluate(self, out: Element, x: Tensor) -> Array:
         if x.element.quantized and x.dtype.itemsize == 1 and out.scale == 1 / 16 and x.size and self.beta > 0:
             distances = self._distances(x)
-            sums = np.minimum(self._sum_q12(self.exp_table(x.element)[distances]), fixed_math.INT32_MAX)
+            sums = np.minimum(self._sum_q12(self.exp_table(x.element)[distances]), fixed_point.INT32_MAX)
             logits, significant = (table[distances] for table in self._logit_table(x.element))
-            steps = divide_by_power_of_two(logits - fixed_math.log_of_sum(sums), 22)
+            steps = divide_by_power_of_two(logits - fixed_point.log_of_sum(sums), 22)
             return saturate(np.where(significant, steps, -256), out)
         logits = self._logits(x)
         # Leaving the largest value's 1 out of the sum keeps the logarithm of a probability near 1 from rounding to 0.

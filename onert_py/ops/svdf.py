@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from onert_py.ir import Array, Element, Op, Shape, Tensor
-from onert_py.ops.hybrid import DynamicRange
+from onert_py.ops.dynamic_range import DynamicRange
 from onert_py.ops.quantized import UNBOUNDED, Rescale, saturate
 from onert_py.ops.recurrent import (
     Activation,

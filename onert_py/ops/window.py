@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from onert_py.ir import Array, Shape
+from onert_py.support.integers import ceil_div
 
 Padding = tuple[tuple[int, int], ...]
 
@@ -50,7 +51,7 @@ class Window:
         if not isinstance(self.padding, str):
             return self.padding
         totals = [
-            max((-(-extent // stride) - 1) * stride + span - extent, 0)
+            max((ceil_div(extent, stride) - 1) * stride + span - extent, 0)
             for extent, span, stride in zip(extents, self.spans(kernel), self.strides)
         ]
         odd_first = self.padding == "same_lower"
@@ -68,7 +69,7 @@ class Window:
         result = []
         for extent, pads, span, stride in zip(extents, self.pads(extents, kernel), self.spans(kernel), self.strides):
             room = extent + sum(pads) - span
-            count = (-(-room // stride) if self.ceil_mode else room // stride) + 1
+            count = (ceil_div(room, stride) if self.ceil_mode else room // stride) + 1
             starts_outside = self.ceil_mode and (count - 1) * stride >= extent + pads[0]
             result.append(max(count - starts_outside, 0))
         return tuple(result)

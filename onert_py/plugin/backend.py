@@ -19,6 +19,8 @@ class Backend:
     name: str
     kernels: KernelRegistry
     memory: Memory = HOST
+    is_reentrant = False
+    """Its functions keep nothing of a run, so several streams may be in them at once."""
     device_id: int = 0
     compute_stream: object = None
     """The queue on which a custom kernel for this backend enqueues its work."""

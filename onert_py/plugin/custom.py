@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from onert_py.errors import ExecutionError, OptionError
 from onert_py.exec import HOST, Memory
-from onert_py.flexbuffer import decode_map
 from onert_py.ir import Node, Shape
 from onert_py.ops.custom import Custom
 from onert_py.plugin.backend import Backend
 from onert_py.plugin.kernel_def import KernelDef, MemoryType
+from onert_py.support.flexbuffer import decode_map
 
 if TYPE_CHECKING:
     from onert_py.plugin.kernel_context import OpKernelContext

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from onert_py import Session
-from onert_py.compiler.memory_planner import Block, assign_offsets, packed_tightly
+from onert_py.compiler.memory_planner import Allocation, assign_offsets, packed_tightly
 from onert_py.exec import HOST
-from tests.support.graphs import chain
+from tests.support.graphs import chain, execution_of
 
 
 def random_blocks(seed, unit):
     rng = np.random.default_rng(seed)
     starts = rng.integers(0, 40, rng.integers(1, 60)).tolist()
-    return [Block(unit * int(rng.integers(0, 50)), first, first + int(rng.geometric(0.3)) - 1) for first in starts]
+    return [Allocation(unit * int(rng.integers(0, 50)), first, first + int(rng.geometric(0.3)) - 1) for first in starts]
 
 
 def overlap(a, b):
@@ -42,5 +42,5 @@ def test_small_blocks_that_share_bytes_share_their_middle(seed):
 @pytest.mark.parametrize("executor", ["Linear", "Dataflow", "Parallel"])
 def test_a_long_chain_needs_room_for_two_tensors(executor):
     session = Session(chain(*["NEG", "SIN"] * 10, shape=(256,)), "reference", executor=executor)
-    (workspace,) = session._execution.private.values()
+    (workspace,) = execution_of(session).private.values()
     assert workspace.arenas[HOST][0] == 2 * 1024

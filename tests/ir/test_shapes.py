@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from onert_py import ExecutionError, Session
-from onert_py.ir.shapes import Phase, phases
+from onert_py.ir.shapes import Timing, timings
 from onert_py.loaders import load
 from tests.support.cases import assert_same
 from tests.support.graphs import apply
@@ -23,8 +23,8 @@ def nonzero_positions():
 
 
 def test_each_node_runs_in_the_earliest_phase_that_it_can():
-    bind, run, dynamic = Phase
-    assert list(phases(load(nonzero_positions()).main).values()) == [bind, bind, run, dynamic, bind, bind, run]
+    bind, run, dynamic = Timing
+    assert list(timings(load(nonzero_positions()).main).values()) == [bind, bind, run, dynamic, bind, bind, run]
 
 
 @pytest.mark.parametrize("backend", ["reference", "cpu", "mock"])

@@ -5,10 +5,10 @@ import pytest
 
 import onert_py
 from onert_py.ir import Tensor
-from onert_py.ops.blocks import BatchToSpace, DepthToSpace, SpaceToBatch, SpaceToDepth
-from onert_py.ops.diagonal import MatrixDiag
+from onert_py.ops.linear_algebra import MatrixDiag
 from onert_py.ops.movement import BorderPad, BroadcastTo, Dilate, Pack, Tile
 from onert_py.ops.slicing import Reverse, Slice, StridedSlice, Unpack
+from onert_py.ops.space_to_depth import BatchToSpace, DepthToSpace, SpaceToBatch, SpaceToDepth
 from tests.cases.movement import rearranged
 from tests.support.cases import one_op
 from tests.support.models import T, const

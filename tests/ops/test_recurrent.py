@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import onert_py
-from onert_py.ops.gate_tables import logistic_table, tanh_table
+from onert_py.ops.numerics.gate_tables import logistic_table, tanh_table
 from tests.cases import recurrent
 from tests.cases.recurrent import BATCH, CELLS, DEPTH, STEPS, TANH, lstm_case, lstm_tensors, matrix, state
 from tests.support.cases import assert_same, random_values

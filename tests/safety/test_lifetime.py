@@ -25,7 +25,7 @@ from tests.backends.opencl.networks import residual_block
 from tests.cases.control import accumulator
 from tests.loaders.onnx.test_files import save_with_external_data
 from tests.support.cases import assert_same
-from tests.support.graphs import chain, floats
+from tests.support.graphs import chain, execution_of, floats
 from tests.support.samples import DIGITS, ROOT
 
 PATIENCE = 30
@@ -65,7 +65,7 @@ def no_cycle_collector():
 
 def test_closing_frees_memory_and_threads_at_once(no_cycle_collector):
     session, workers = started(residual_block("int8", (2, 24, 9, 12)), 3)
-    execution = weakref.ref(session._execution)
+    execution = weakref.ref(execution_of(session))
     session.close()
     assert execution() is None
     for worker in workers:
@@ -77,7 +77,7 @@ def test_closing_frees_memory_and_threads_at_once(no_cycle_collector):
 def test_closing_frees_the_weights_at_once(no_cycle_collector, network):
     with Session(network(20, 2)) as session:
         session.run(soak.ones(session))
-        nodes = (node for graph in session._execution.model.executors for node in graph.nodes)
+        nodes = (node for graph in execution_of(session).model.executors for node in graph.nodes)
         operands = [weakref.ref(operand) for node in nodes for operand in node.present_inputs]
     assert operands
     assert not any(operand() for operand in operands)

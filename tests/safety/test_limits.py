@@ -115,7 +115,7 @@ def test_a_model_past_a_limit_is_refused(name, backend, capped_process):
 
 
 def test_functions_cannot_multiply_without_end(monkeypatch):
-    monkeypatch.setattr("onert_py.loaders.onnx.reader.MAX_EXPANDED_NODES", 500)
+    monkeypatch.setattr("onert_py.loaders.onnx.context.MAX_EXPANDED_NODES", 500)
     with pytest.raises(OnertError, match="expand to more than 500"):
         Session(onnx_functions(40, 2))
 

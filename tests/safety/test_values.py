@@ -9,7 +9,7 @@ import pytest
 from onert_py import OnertError, Session
 from tests.support.cases import assert_same, case_names, make_case
 from tests.support.depth import sample
-from tests.support.graphs import apply
+from tests.support.graphs import apply, execution_of
 from tests.support.models import ModelBuilder, T, const
 from tests.support.opencl import working_device
 
@@ -62,7 +62,7 @@ def float_inputs(case):
 def test_nan_and_infinity(name, backend):
     case = make_case(name)
     both = sessions(case.model, backend)
-    ops = [node.op for node in both[1]._execution.model.main.nodes]
+    ops = [node.op for node in execution_of(both[1]).model.main.nodes]
     values = [np.nan] if any(getattr(op, "dynamic_range", None) for op in ops) else [np.nan, np.inf, -np.inf]
     for at in float_inputs(case):
         for value in values:

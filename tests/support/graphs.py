@@ -32,3 +32,7 @@ def ops_of(session):
 def backends_of(session):
     """Where each operator runs, leaving out the permutes."""
     return [placed.backend for placed in session.placement() if placed.op != "Permute"]
+
+
+def execution_of(session):
+    return session.default_stream._open()[1]

@@ -7,12 +7,12 @@ import pytest
 from onert_py import BackendError
 from onert_py.backends.reference import ReferenceBackend, ReferenceLayer
 from onert_py.compiler import backend_manager
-from onert_py.deviation import deviation
 from onert_py.ir import Node
 from onert_py.ops.convolution import Conv
 from onert_py.ops.quantized import UNBOUNDED
 from onert_py.plugin import RewriteRule
 from onert_py.testing import compare
+from onert_py.testing.deviation import deviation
 from tests.support.samples import DIGITS, SEVEN, difference, saved
 
 IMAGE = np.random.default_rng(0).random((1, 16, 16, 1), np.float32)

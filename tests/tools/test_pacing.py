@@ -1,6 +1,6 @@
 import pytest
 
-from onert_py.tools import timing
+from onert_py.tools.bench import timing
 from tests.support.samples import DIGITS
 
 

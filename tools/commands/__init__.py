@@ -4,10 +4,6 @@
 the exit code is 1 if its "passed" is false. `show(report)` prints that report for people.
 """
 
-from typing import Any
-
-Report = dict[str, Any]
-
 COMMANDS = {
     "run": "run a model, and print its results and times",
     "compare": "check backends against the reference, layer by layer",

@@ -13,18 +13,18 @@ from typing import Any
 
 import numpy as np
 
-from onert_py.deviation import TOLERANCE, deviation
 from onert_py.errors import BackendError, OptionError
 from onert_py.exec.affinity import confined_to, require_usable
 from onert_py.options import Options
+from onert_py.testing.deviation import TOLERANCE, deviation
 from onert_py.tools.arguments import add_session_arguments, non_negative, open_session, whole_number
-from onert_py.tools.commands import Report
-from onert_py.tools.inputs import add_input_arguments, read_feeds
-from onert_py.tools.machine import machine, machine_text
-from onert_py.tools.packages import require_uncompiled
-from onert_py.tools.peers import PEERS, Job, Peer, Run
-from onert_py.tools.terminal import say, show_table
-from onert_py.tools.timing import Paced, burst_ms, paced, statistics
+from onert_py.tools.bench.peers import PEERS, Peer, PeerSetup, Run
+from onert_py.tools.bench.timing import Paced, burst_ms, paced, statistics
+from onert_py.tools.io.inputs import add_input_arguments, read_feeds
+from onert_py.tools.io.packages import require_uncompiled
+from onert_py.tools.report import Report
+from onert_py.tools.report.machine import machine, machine_text
+from onert_py.tools.report.terminal import say, show_table
 
 OURS = "onert_py"
 MAX_SESSIONS, MAX_FPS = 16, 10_000
@@ -60,7 +60,7 @@ def execute(args: Namespace) -> Report:
         absent = {}
         for name in PEERS:
             try:
-                peer = peers.enter_context(closing(Peer(name, Job.of(args, inputs, args.sessions))))
+                peer = peers.enter_context(closing(Peer(name, PeerSetup.of(args, inputs, args.sessions))))
                 outputs[name], timers[name] = peer.first_outputs(), partial(peer.measure, method)
             except BackendError as error:
                 absent[name] = str(error)

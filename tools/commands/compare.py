@@ -8,20 +8,20 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from onert_py.deviation import TOLERANCE, deviation
 from onert_py.errors import OptionError
 from onert_py.options import backend_list
 from onert_py.testing import Comparison, Divergence, compare
+from onert_py.testing.deviation import TOLERANCE, deviation
 from onert_py.tools.arguments import add_session_arguments, non_negative, open_session, session_options
-from onert_py.tools.commands import Report
-from onert_py.tools.files import destination, write_files
-from onert_py.tools.inputs import Feed, add_input_arguments, read_feeds
-from onert_py.tools.packages import require_uncompiled
-from onert_py.tools.page import error_bar, page, time_bar
-from onert_py.tools.peers import PEERS, Job, Peer
-from onert_py.tools.tensor_files import npz_content
-from onert_py.tools.terminal import joined, say, show_table
-from onert_py.tools.timing import burst_ms
+from onert_py.tools.bench.peers import PEERS, Peer, PeerSetup
+from onert_py.tools.bench.timing import burst_ms
+from onert_py.tools.io.files import destination, write_files
+from onert_py.tools.io.inputs import Feed, add_input_arguments, read_feeds
+from onert_py.tools.io.packages import require_uncompiled
+from onert_py.tools.io.tensor_files import npz_content
+from onert_py.tools.report import Report
+from onert_py.tools.report.html_page import error_bar, page, time_bar
+from onert_py.tools.report.terminal import joined, say, show_table
 
 _LONGEST_NAME = 24
 """In the terminal. Converters join the names of all that they fused."""
@@ -62,9 +62,9 @@ def execute(args: Namespace) -> Report:
 
 
 def _peer_result(name: str, args: Namespace, inputs: Feed, comparison: Comparison) -> Report:
-    with closing(Peer(name, Job.of(args, inputs, exact=True))) as peer:
+    with closing(Peer(name, PeerSetup.of(args, inputs, exact=True))) as peer:
         found = deviation(peer.first_outputs(), comparison.expected, args.tolerance)
-        kernels = " (its reference kernels)" * (name == "litert")
+        kernels = " (its reference kernels)" if name == "litert" else ""
         verdict = f"{name}{kernels}: {'equal' if found.equal else 'the outputs differ'}"
         return {
             "name": name,

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from onert_py.backends.cpu.host import default_threads
 from onert_py.backends.cpu.target import PROCESSORS
+from onert_py.compiler.aot.package import DESCRIPTION, Order, compile_package
 from onert_py.options import MAX_THREADS
-from onert_py.tools.aot.package import DESCRIPTION, Order, compile_package
 from onert_py.tools.arguments import shape_list, whole_number
-from onert_py.tools.commands import Report
-from onert_py.tools.packages import require_new_package, require_uncompiled, write_package
-from onert_py.tools.terminal import joined, say
+from onert_py.tools.io.packages import require_new_package, require_uncompiled, write_package
+from onert_py.tools.report import Report
+from onert_py.tools.report.terminal import joined, say
 
 _THREAD_COUNTS = (1, 2, 4)
 

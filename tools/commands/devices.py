@@ -7,11 +7,11 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from importlib.util import find_spec
 
-from onert_py.cache import cache_folder
 from onert_py.errors import BackendError
-from onert_py.tools.commands import Report
-from onert_py.tools.machine import machine, machine_text
-from onert_py.tools.terminal import joined, say
+from onert_py.support.disk_cache import cache_folder
+from onert_py.tools.report import Report
+from onert_py.tools.report.machine import machine, machine_text
+from onert_py.tools.report.terminal import joined, say
 
 _OPTIONAL = {"PIL": ("pillow", "pictures"), "h5py": ("h5py", "HDF5 files"), "onnx": ("onnx", "ONNX models")}
 

@@ -7,16 +7,15 @@ from collections import Counter
 from dataclasses import asdict
 
 from onert_py.errors import UnsupportedError
-from onert_py.exec.stage import arena_bytes
 from onert_py.interface import TensorInfo
 from onert_py.ir import Model
 from onert_py.ir.model import with_subgraphs
 from onert_py.loaders import Request, load
 from onert_py.options import environment_config
 from onert_py.tools.arguments import add_session_arguments, open_session
-from onert_py.tools.commands import Report
-from onert_py.tools.files import destination, write_files
-from onert_py.tools.terminal import joined, say, show_table
+from onert_py.tools.io.files import destination, write_files
+from onert_py.tools.report import Report
+from onert_py.tools.report.terminal import joined, say, show_table
 
 _SHOWN_CHARACTERS = 200
 
@@ -43,7 +42,7 @@ def execute(args: Namespace) -> Report:
         **contents,
         "placement": list(map(asdict, placement)),
         "permutes": sum(placed.op == "Permute" for placed in placement),
-        "arena_bytes": arena_bytes(session._execution),
+        "arena_bytes": session.default_stream.arena_bytes(),
     }
 
 

@@ -12,15 +12,15 @@ from pathlib import Path
 from onert_py.errors import ModelError, OptionError
 from onert_py.ir import Graph
 from onert_py.loaders import Request
-from onert_py.loaders.formats import file_beside, load_bytes, read_file
+from onert_py.loaders.formats import file_beside, load_bytes, model_format, read_file
+from onert_py.loaders.manifest import manifest_files
 from onert_py.session import Session
-from onert_py.tools.commands import Report
-from onert_py.tools.files import reading
-from onert_py.tools.inputs import add_input_arguments, read_feeds
-from onert_py.tools.packages import EXPECTED, INPUTS, manifest_files, require_new_package, write_package
-from onert_py.tools.peers import model_format
-from onert_py.tools.tensor_files import h5_content
-from onert_py.tools.terminal import say
+from onert_py.tools.io.files import reading
+from onert_py.tools.io.inputs import add_input_arguments, read_feeds
+from onert_py.tools.io.packages import EXPECTED, INPUTS, require_new_package, write_package
+from onert_py.tools.io.tensor_files import h5_content
+from onert_py.tools.report import Report
+from onert_py.tools.report.terminal import say
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -17,17 +17,17 @@ from onert_py.ir import Array
 from onert_py.loaders import Request, load
 from onert_py.options import environment_config
 from onert_py.session import Session
-from onert_py.tools import tensor_files
 from onert_py.tools.arguments import add_session_arguments, open_session, shape_list, size_list, whole_number
-from onert_py.tools.commands import Report
-from onert_py.tools.files import destination, reading, write_files
-from onert_py.tools.inputs import Feed, add_input_arguments, random_feed, read_feeds
-from onert_py.tools.onert_report import csv_file, memory_growth, memory_kb, show_measurements
-from onert_py.tools.packages import EXPECTED, INPUTS, check_case, read_case
-from onert_py.tools.profiles import best_profile, profile_page, profile_rows, show_profile
-from onert_py.tools.results import read_labels, result_of, show_result
-from onert_py.tools.terminal import say
-from onert_py.tools.timing import statistics
+from onert_py.tools.bench.timing import statistics
+from onert_py.tools.io import tensor_files
+from onert_py.tools.io.files import destination, reading, write_files
+from onert_py.tools.io.inputs import Feed, add_input_arguments, random_feed, read_feeds
+from onert_py.tools.io.packages import EXPECTED, INPUTS, check_case, read_case
+from onert_py.tools.report import Report
+from onert_py.tools.report.onert_format import csv_file, memory_growth, memory_kb, show_measurements
+from onert_py.tools.report.outputs import read_labels, result_of, show_result
+from onert_py.tools.report.profiles import best_profile, profile_page, profile_rows, show_profile
+from onert_py.tools.report.terminal import say
 
 _FROM_H5 = "h5"
 
@@ -58,7 +58,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     flag("-r", "--num_runs", type=whole_number(1), default=1, metavar="N", help="timed runs (1)")
     flag("-w", "--warmup_runs", type=whole_number(0), default=0, metavar="N", help="untimed runs before them (0)")
     flag("--t", "--run_delay", dest="run_delay", type=whole_number(-1), default=0, metavar="US", help="between runs")
-    flag("-m", "--mem_poll", action="store_true", help="report the memory after each phase")
+    flag("-m", "--mem_poll", action="store_true", help="report the memory after each timing")
     flag("-p", "--write_report", action="store_true", help="write onert_run-MODEL-BACKENDS.csv")
     flag("-v", "--verbose_level", type=whole_number(0), default=0, metavar="N", help="above 0, print each run's time")
     flag("--profile", action="store_true", help="time each operation")
@@ -83,7 +83,7 @@ def execute(args: Namespace) -> Report:
     start = time.perf_counter()
     shapes = _input_shapes(args, loaded)
     session = open_session(args, input_shapes=shapes, float_io=args.force_float, config=environment_config())
-    load_ms = session._load_seconds * 1000
+    load_ms = session.load_seconds * 1000
     report: Report = {"model": args.model, "load_ms": load_ms}
     report["prepare_ms"] = (time.perf_counter() - start) * 1000 - load_ms
     report["backends"] = list(dict.fromkeys(p.backend for p in session.placement() if p.backend != "builtin"))
@@ -168,9 +168,9 @@ class _Memory:
             self.note("MODEL_LOAD")
             del model
 
-    def note(self, phase: str) -> None:
+    def note(self, timing: str) -> None:
         if self._start:
-            self._phases[phase] = memory_kb()
+            self._phases[timing] = memory_kb()
 
     def growth(self) -> Report:
         return memory_growth(self._start or {}, self._phases)

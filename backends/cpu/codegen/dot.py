@@ -26,14 +26,14 @@ class Dot:
         f = sums.f
         if self is FLOATS:
             return inputs.fma(weights, sums)
-        if self is WORDS:
+        if self is I16:
             return sums + inputs.to(I32) * weights.to(I32)
-        if self is SIGNED_BYTES:
+        if self is I8I8:
             return f.call("llvm.aarch64.neon.sdot.v4i32.v16i8", sums.type, sums, weights, inputs)
-        if self is BYTE_MATRICES:
+        if self is I8MM:
             return f.call("llvm.aarch64.neon.smmla.v4i32.v16i8", sums.type, sums, inputs, weights)
         if _has_vnni(f.target):
-            instruction = "vpdpbusd" if self is MIXED_BYTES else "vpdpwssd"
+            instruction = "vpdpbusd" if self is U8I8 else "vpdpwssd"
             return f.call(f"llvm.x86.avx512.{instruction}.{8 * sums.type.size}", sums.type, sums, inputs, weights)
         if sums.lanes == 4:
             return sums + f.call("llvm.x86.sse2.pmadd.wd", sums.type, inputs, weights)
@@ -41,21 +41,21 @@ class Dot:
 
 
 FLOATS = Dot("float32", "float32", 1)
-WORDS = Dot("int16", "int16", 1)
-WORD_PAIRS = Dot("int16", "int16", 2)
-MIXED_BYTES = Dot("uint8", "int8", 4)
-SIGNED_BYTES = Dot("int8", "int8", 4)
-BYTE_MATRICES = Dot("int8", "int8", 8)
+I16 = Dot("int16", "int16", 1)
+I16_PAIRS = Dot("int16", "int16", 2)
+U8I8 = Dot("uint8", "int8", 4)
+I8I8 = Dot("int8", "int8", 4)
+I8MM = Dot("int8", "int8", 8)
 """Unlike the others, a register holds two pixels by two channels."""
 
 
 def integer_dot(target: Target, bytes_suffice: bool, matrices: bool = False) -> Dot:
     """The fastest exact one. x86's pmaddubsw is never used, because it saturates."""
     if bytes_suffice and _has_vnni(target):
-        return MIXED_BYTES
+        return U8I8
     if bytes_suffice and target.has("dotprod"):
-        return BYTE_MATRICES if matrices and target.has("i8mm") else SIGNED_BYTES
-    return WORDS if target.is_arm else WORD_PAIRS
+        return I8MM if matrices and target.has("i8mm") else I8I8
+    return I16 if target.is_arm else I16_PAIRS
 
 
 def _has_vnni(target: Target) -> bool:

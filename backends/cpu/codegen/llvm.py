@@ -12,7 +12,7 @@ import llvmlite.binding as llvm
 
 from onert_py.backends.cpu.codegen.linker import link
 from onert_py.backends.cpu.target import Target
-from onert_py.exec.locks import delaying_fork
+from onert_py.support.fork_safety import delaying_fork
 
 _LOCK = threading.Lock()  # a target machine compiles one module at a time
 

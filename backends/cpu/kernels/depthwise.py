@@ -10,7 +10,7 @@ from onert_py.backends.cpu.codegen.function import Function
 from onert_py.backends.cpu.codegen.values import F32, I32, Type, Value
 from onert_py.backends.cpu.codegen.vectors import interleave, load_row, split
 from onert_py.backends.cpu.kernels.fold import COMBINE, neutral
-from onert_py.backends.cpu.kernels.tiled import Tile, Tiled
+from onert_py.backends.cpu.kernels.tiled import Tiled, TileSource
 
 _MAX_UNROLLED_ROUNDS = 3
 _TAPS_IN_A_PART = 128
@@ -34,7 +34,7 @@ class Depthwise(Tiled):
     extra_arguments = 1
     columns_outermost = False
 
-    def accumulate(self, f: Function, tile: Tile) -> list[Value]:
+    def accumulate(self, f: Function, tile: TileSource) -> list[Value]:
         size, group = f.target.vector_bytes, self.dot.group
         biases = [(tile.weights + at * size).load(self.dot.sums * f.target.lanes) for at in range(self.vectors(f))]
         state = [tile.weights + self.packed_vectors * size, tile.source, *biases * self.pixels]
@@ -45,7 +45,7 @@ class Depthwise(Tiled):
             self._multiply(f, tile, rest, state)
         return state[2:]
 
-    def _multiply(self, f: Function, tile: Tile, tap_rows: int, state: list[Value]) -> None:
+    def _multiply(self, f: Function, tile: TileSource, tap_rows: int, state: list[Value]) -> None:
         """Add some rows of taps to the sums in `state`, and advance its weights and source."""
         assert isinstance(tile.pixel_step, int)
         vectors, per_register = self.vectors(f), f.target.lanes * self.dot.group
@@ -79,7 +79,7 @@ class Pooling(Tiled):
     extra_arguments = 4
     columns_outermost = False
 
-    def accumulate(self, f: Function, tile: Tile) -> list[Value]:
+    def accumulate(self, f: Function, tile: TileSource) -> list[Value]:
         tap_rows, taps, row_step, tap_step = tile.extras
         cell, wide = Type.of(self.dtype, f.target.lanes), F32 if self.dtype == "float32" else I32
         nothing, combine = neutral(f, self.kind, wide * cell.lanes), COMBINE[self.kind]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from onert_py.backends.cpu.codegen.function import Function
 from onert_py.backends.cpu.codegen.values import Value
-from onert_py.backends.cpu.kernels.formula import Formula, Place
+from onert_py.backends.cpu.kernels.formula import EmitContext, Formula
 from onert_py.backends.cpu.runtime.plan import KernelSpec
 
 OUTER_LOOPS = 3
@@ -42,7 +42,9 @@ class Map(KernelSpec):
         for *rows, output in self._rows(f, starts, counts, strides):
             for column in f.range(1) if self.single_vector else f.overlapping_range(columns, self.lanes):
                 inputs = [(row if one else row + column * n, one) for row, n, one in zip(rows, sizes, self.broadcast)]
-                (output + column * sizes[-1]).store(self.formula.replay(Place(self.lanes, constants, column, inputs)))
+                (output + column * sizes[-1]).store(
+                    self.formula.replay(EmitContext(self.lanes, constants, column, inputs))
+                )
 
     def _rows(
         self, f: Function, starts: list[Value], counts: Sequence[Value], strides: list[list[Value]], loop: int = 0

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from onert_py.backends.cpu.codegen.function import Function
 from onert_py.backends.cpu.codegen.values import I32, Type, Value
 from onert_py.backends.cpu.codegen.vectors import fold_lanes, lane_numbers
-from onert_py.backends.cpu.kernels.formula import Formula, Place
+from onert_py.backends.cpu.kernels.formula import EmitContext, Formula
 from onert_py.backends.cpu.runtime.plan import KernelSpec
 
 COMBINE = {"Sum": Value.__add__, "Max": Value.maximum, "Min": Value.minimum}
@@ -43,7 +43,7 @@ class Fold(KernelSpec):
                     (start + row * stride + (0 if one else column * size), one)
                     for (start, stride), size, one in zip(streams, self.formula.input_sizes, self.broadcast)
                 ]
-                values = self.formula.replay(Place(self.lanes, constants, column, inputs))
+                values = self.formula.replay(EmitContext(self.lanes, constants, column, inputs))
                 in_row = lane_numbers(values) < (columns - column).at_most(self.lanes).to(I32)
                 total[0] = combine(total[0], in_row.select(values, nothing))
             (output + row * self.result.size).store(fold_lanes(combine, total[0]))

@@ -1,6 +1,6 @@
 """Lane-by-lane arithmetic, as data. A formula is the body of an elementwise kernel or the epilogue of a convolution.
 
-A layer records one by computing with Terms; a kernel replays it on Values. Numbers that differ from layer to layer
+A layer records one by computing with Exprs; a kernel replays it on Values. Numbers that differ from layer to layer
 are read from a block of constants, so that such layers share their code.
 """
 
@@ -19,7 +19,7 @@ from onert_py.exec import HOST
 
 
 @dataclass
-class Place:
+class EmitContext:
     """Where a formula is being replayed."""
 
     lanes: int
@@ -49,7 +49,7 @@ class Place:
 
 
 class _Earlier(NamedTuple):
-    """The result of an earlier step. Step 0 is the Place."""
+    """The result of an earlier step. Step 0 is the EmitContext."""
 
     step: int
 
@@ -64,23 +64,27 @@ class _Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Formula:
+    """The steps, of which the last gives the result. Formulas with the same `text` generate the same code."""
+
     text: str
     steps: tuple[_Step, ...] = field(compare=False, repr=False)
     input_sizes: tuple[int, ...]
     """The bytes in a value of each input."""
     result_size: int
 
-    def invariants(self, place: Place) -> dict[int, object]:
+    def invariants(self, context: EmitContext) -> dict[int, object]:
         """The results of the steps that read only constants, so that a loop over rows need not repeat them."""
-        return self._results(place, {}, (Place.sums, Place.input))
+        return self._results(context, {}, (EmitContext.sums, EmitContext.input))
 
-    def replay(self, place: Place, invariants: Mapping[int, object] | None = None) -> Value:
-        result = self._results(place, invariants or {}, ())[len(self.steps)]
+    def replay(self, context: EmitContext, invariants: Mapping[int, object] | None = None) -> Value:
+        result = self._results(context, invariants or {}, ())[len(self.steps)]
         assert isinstance(result, Value)
         return result
 
-    def _results(self, place: Place, known: Mapping[int, object], skipped: tuple[object, ...]) -> dict[int, object]:
-        results: dict[int, object] = {**known, 0: place}
+    def _results(
+        self, context: EmitContext, known: Mapping[int, object], skipped: tuple[object, ...]
+    ) -> dict[int, object]:
+        results: dict[int, object] = {**known, 0: context}
         for index, (function, arguments) in enumerate(self.steps, 1):
             is_ready = all(x.step in results for x in arguments if isinstance(x, _Earlier))
             if is_ready and index not in results and function not in skipped:
@@ -88,87 +92,91 @@ class Formula:
         return results
 
 
-class Recipe(NamedTuple):
+class BoundFormula(NamedTuple):
     """A formula with its constants."""
 
-    formula: Formula
+    code: Formula
     constants: Ref
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class Expr:
+    """The result of a recorded step. Computing with one records further steps, which mean what they do on a Value."""
+
     recorder: Recorder
     step: int
 
-    def apply(self, function: Callable[..., Value], *others: Term | Hashable) -> Term:
+    def apply(self, function: Callable[..., Value], *others: Expr | Hashable) -> Expr:
         """`function` must be a named one from codegen or kernels: the cache knows it by name and by their source."""
         return self.recorder.record(function, self, *others)
 
-    def __add__(self, other: Term | float) -> Term:
+    def __add__(self, other: Expr | float) -> Expr:
         return self.apply(Value.__add__, other)
 
-    def __sub__(self, other: Term | float) -> Term:
+    def __sub__(self, other: Expr | float) -> Expr:
         return self.apply(Value.__sub__, other)
 
-    def __mul__(self, other: Term | float) -> Term:
+    def __mul__(self, other: Expr | float) -> Expr:
         return self.apply(Value.__mul__, other)
 
-    def __truediv__(self, other: Term | float) -> Term:
+    def __truediv__(self, other: Expr | float) -> Expr:
         return self.apply(Value.__truediv__, other)
 
-    def __lshift__(self, other: Term | int) -> Term:
+    def __lshift__(self, other: Expr | int) -> Expr:
         return self.apply(Value.__lshift__, other)
 
-    def __rshift__(self, other: Term | int) -> Term:
+    def __rshift__(self, other: Expr | int) -> Expr:
         return self.apply(Value.__rshift__, other)
 
-    def to(self, scalar: Type, signed: bool = True) -> Term:
+    def to(self, scalar: Type, signed: bool = True) -> Expr:
         return self.apply(Value.to, scalar, signed)
 
-    def clamp(self, low: Term | float, high: Term | float) -> Term:
+    def clamp(self, low: Expr | float, high: Expr | float) -> Expr:
         term = self if low == -np.inf else self.apply(Value.at_least, low)
         return term if high == np.inf else term.apply(Value.at_most, high)
 
 
 class Recorder:
+    """Collects one formula's steps and constants. Inputs are numbered in the order in which they are asked for."""
+
     def __init__(self) -> None:
         self._steps: list[_Step] = []
         self._input_sizes: list[int] = []
         self._constants = bytearray()
 
     @property
-    def _place(self) -> Term:
-        return Term(self, 0)
+    def _context(self) -> Expr:
+        return Expr(self, 0)
 
-    def record(self, function: Callable[..., Value], *arguments: Term | Hashable) -> Term:
-        self._steps.append(_Step(function, tuple(_Earlier(x.step) if isinstance(x, Term) else x for x in arguments)))
-        return Term(self, len(self._steps))
+    def record(self, function: Callable[..., Value], *arguments: Expr | Hashable) -> Expr:
+        self._steps.append(_Step(function, tuple(_Earlier(x.step) if isinstance(x, Expr) else x for x in arguments)))
+        return Expr(self, len(self._steps))
 
-    def sums(self) -> Term:
+    def sums(self) -> Expr:
         """What the kernel has accumulated."""
-        return self._place.apply(Place.sums)
+        return self._context.apply(EmitContext.sums)
 
-    def input(self, dtype: DTypeLike) -> Term:
+    def input(self, dtype: DTypeLike) -> Expr:
         """The kernel's next input."""
         self._input_sizes.append(np.dtype(dtype).itemsize)
-        return self._place.apply(Place.input, len(self._input_sizes) - 1, Type.of(dtype))
+        return self._context.apply(EmitContext.input, len(self._input_sizes) - 1, Type.of(dtype))
 
-    def constant(self, values: ArrayLike, dtype: DTypeLike) -> Term:
+    def constant(self, values: ArrayLike, dtype: DTypeLike) -> Expr:
         """One number, or one for each column."""
         values = np.asarray(values).astype(dtype)
         if values.size == 1:
-            return self._place.apply(Place.constant, self._stored(values.tobytes(), 8), Type.of(dtype))
-        return self._place.apply(Place.column_constant, self._stored(values.tobytes()), Type.of(dtype))
+            return self._context.apply(EmitContext.constant, self._stored(values.tobytes(), 8), Type.of(dtype))
+        return self._context.apply(EmitContext.column_constant, self._stored(values.tobytes()), Type.of(dtype))
 
-    def table(self, values: ArrayLike) -> Term:
+    def table(self, values: ArrayLike) -> Expr:
         """The address of these values."""
-        return self._place.apply(Place.table, self._stored(np.asarray(values).tobytes()))
+        return self._context.apply(EmitContext.table, self._stored(np.asarray(values).tobytes()))
 
     def _stored(self, content: bytes, alignment: int = HOST.alignment) -> int:
         self._constants += bytes(-len(self._constants) % alignment) + content
         return len(self._constants) - len(content)
 
-    def finish(self, result: Term, dtype: DTypeLike) -> Recipe:
+    def finish(self, result: Expr, dtype: DTypeLike) -> BoundFormula:
         steps = tuple(self._steps[: result.step])
         formula = Formula(repr(steps), steps, tuple(self._input_sizes), np.dtype(dtype).itemsize)
-        return Recipe(formula, Ref(Constant(np.frombuffer(bytes(self._constants), np.uint8))))
+        return BoundFormula(formula, Ref(Constant(np.frombuffer(bytes(self._constants), np.uint8))))

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from onert_py.backends.cpu.codegen.dot import BYTE_MATRICES, Dot
+from onert_py.backends.cpu.codegen.dot import I8MM, Dot
 from onert_py.backends.cpu.codegen.function import Function
 from onert_py.backends.cpu.codegen.values import F32, I8, I32, I64, Type, Value
 from onert_py.backends.cpu.codegen.vectors import load_row
-from onert_py.backends.cpu.kernels.tiled import Tile, Tiled
+from onert_py.backends.cpu.kernels.tiled import Tiled, TileSource
+from onert_py.support.integers import ceil_div
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class PackedGemm(Tiled):
     extra_arguments = 1
     columns_outermost = True
 
-    def accumulate(self, f: Function, tile: Tile) -> list[Value]:
+    def accumulate(self, f: Function, tile: TileSource) -> list[Value]:
         size = f.target.vector_bytes
         biases = [(tile.weights + at * size).load(self.dot.sums * f.target.lanes) for at in range(self._across(f))]
         state = [tile.weights + len(biases) * size, *self._initial(biases)]
@@ -62,9 +63,9 @@ class PackedGemm(Tiled):
         return Type.of(self.dot.input).size * self.dot.group * self.split
 
     def _across(self, f: Function) -> int:
-        return -(-self.columns * self.split // f.target.lanes)
+        return ceil_div(self.columns * self.split, f.target.lanes)
 
-    def _prefetch(self, f: Function, tile: Tile, depth_done: Value) -> None:
+    def _prefetch(self, f: Function, tile: TileSource, depth_done: Value) -> None:
         """`depth_done` counts the bytes of a pixel's inputs that this tile has used."""
         step = self._across(f) * f.target.lanes * self.dot.group * Type.of(self.dot.weight).size
         panel = self.taps[0] * self.taps[1] * self.steps * step
@@ -77,13 +78,13 @@ class PackedGemm(Tiled):
         return f.target.vector_bytes // self._step_bytes
 
     def _multiply(
-        self, f: Function, tile: Tile, source: Value, steps: int, scales: list[Value], state: list[Value]
+        self, f: Function, tile: TileSource, source: Value, steps: int, scales: list[Value], state: list[Value]
     ) -> None:
         """Add `steps` dot products to the sums in `state`, and advance its weights."""
         pixels = [source + tile.pixel_step * pixel for pixel in range(self.pixels)]
         # Arm multiplies by one lane of a register, so a load serves several steps; x86 broadcasts as it loads.
         loaded = [pixel.load(self._group_type * self._steps_per_load(f)) for pixel in pixels] if f.target.is_arm else []
-        across = self._across(f) * (2 if self.dot is BYTE_MATRICES else 1)
+        across = self._across(f) * (2 if self.dot is I8MM else 1)
         lanes, wanted = self._across(f) * f.target.lanes * self.dot.group // across, Type.of(self.dot.weight)
         stored = I8 * lanes if self.stored == "int4" else Type.of(self.stored, lanes)
         for step in range(steps):
@@ -111,7 +112,7 @@ class PackedGemm(Tiled):
         return F32 if self.dot.input == "float32" else Type("i", 8 * self._step_bytes)
 
     def _inputs(self, f: Function, pixels: list[Value], loaded: list[Value], row: int, step: int) -> Value:
-        if self.dot is BYTE_MATRICES:
+        if self.dot is I8MM:
             return loaded[2 * row].shuffle([step, 2 + step], loaded[min(2 * row + 1, self.pixels - 1)])
         if loaded:
             return loaded[row].shuffle([step] * f.target.lanes)
@@ -119,12 +120,12 @@ class PackedGemm(Tiled):
         return values.shuffle([lane % self.split for lane in range(f.target.lanes)])
 
     def _initial(self, biases: list[Value]) -> list[Value]:
-        if self.dot is BYTE_MATRICES:
-            return [bias.shuffle([at, at + 1] * 2) for bias in biases for at in (0, 2)] * -(-self.pixels // 2)
+        if self.dot is I8MM:
+            return [bias.shuffle([at, at + 1] * 2) for bias in biases for at in (0, 2)] * ceil_div(self.pixels, 2)
         return biases * self.pixels
 
     def _final(self, f: Function, sums: list[Value]) -> list[Value]:
-        if self.dot is not BYTE_MATRICES:
+        if self.dot is not I8MM:
             pixels = (sums[at : at + self._across(f)] for at in range(0, len(sums), self._across(f)))
             return [register for registers in pixels for register in _joined_lanes(registers, self.split)]
         blocks = [block.bits_as(I64) for block in sums]
@@ -145,7 +146,7 @@ class StridedGemm(Tiled):
     extra_arguments = 2
     columns_outermost = True
 
-    def accumulate(self, f: Function, tile: Tile) -> list[Value]:
+    def accumulate(self, f: Function, tile: TileSource) -> list[Value]:
         depth, weights_stride = tile.extras
         register = self.scalar * f.target.lanes
         pixels = [tile.source + tile.pixel_step * pixel for pixel in range(self.pixels)]
@@ -171,4 +172,5 @@ def _joined_lanes(registers: list[Value], count: int) -> list[Value]:
 
 def _nibbles(pairs: Value, high: int) -> Value:
     """The signed halves of sign-extended bytes."""
-    return pairs >> 4 if high else pairs << pairs.type.bits - 4 >> pairs.type.bits - 4
+    spare_bits = pairs.type.bits - 4
+    return pairs >> 4 if high else (pairs << spare_bits) >> spare_bits

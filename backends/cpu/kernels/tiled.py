@@ -1,7 +1,7 @@
 """The loops and the epilogue that convolution, depthwise convolution and pooling share.
 
 Each keeps a tile of a few pixels by a few columns (output channels) in registers. None tests a bound: their input
-has its padding in place.
+has its padding in context.
 """
 
 from __future__ import annotations
@@ -15,8 +15,9 @@ from typing import ClassVar
 from onert_py.backends.cpu.codegen.function import Function
 from onert_py.backends.cpu.codegen.values import Value
 from onert_py.backends.cpu.codegen.vectors import join, store_first
-from onert_py.backends.cpu.kernels.formula import Formula, Place
+from onert_py.backends.cpu.kernels.formula import EmitContext, Formula
 from onert_py.backends.cpu.runtime.plan import KernelSpec
+from onert_py.support.integers import ceil_div
 
 _MAX_UNROLLED_STEPS = 6
 
@@ -25,13 +26,13 @@ TileFields = tuple[int, int, int | None, Formula, tuple[bool, ...]]
 
 
 @dataclass(frozen=True)
-class Image:
+class ImageArgument:
     start: Value
     row_stride: Value
     pixel_stride: Value
 
     @classmethod
-    def argument(cls, f: Function) -> Image:
+    def argument(cls, f: Function) -> ImageArgument:
         return cls(f.pointer_argument(), f.integer_argument(), f.integer_argument())
 
     def at(self, row: Value, pixel: Value) -> Value:
@@ -39,7 +40,7 @@ class Image:
 
 
 @dataclass(frozen=True)
-class Tile:
+class TileSource:
     """Where one tile's sums come from."""
 
     source: Value
@@ -70,29 +71,31 @@ class Tiled(KernelSpec):
     """True keeps a tile's weights in cache; False walks the source in order."""
 
     @abstractmethod
-    def accumulate(self, f: Function, tile: Tile) -> list[Value]:
+    def accumulate(self, f: Function, tile: TileSource) -> list[Value]:
         """The tile's registers, row by row and pixel by pixel."""
 
     @property
     def rows(self) -> int:
         return 1
 
-    def source_of(self, source: Image, row: Value, pixel: Value) -> Value:
+    def source_of(self, source: ImageArgument, row: Value, pixel: Value) -> Value:
         return source.at(row, pixel)
 
     def vectors(self, f: Function) -> int:
-        return -(-self.columns // f.target.lanes)
+        return ceil_div(self.columns, f.target.lanes)
 
     def emit(self, f: Function) -> None:
         constants = f.pointer_argument()
         rows, pixels, tiles, first_column = (f.integer_argument() for _ in range(4))
         weights, weights_step, source_step = f.pointer_argument(), f.integer_argument(), f.integer_argument()
-        source, *images = (Image.argument(f) for _ in range(len(self.broadcast) + 2))
+        source, *images = (ImageArgument.argument(f) for _ in range(len(self.broadcast) + 2))
         extras = [f.integer_argument() for _ in range(self.extra_arguments)]
         for tile, row, pixel in self._positions(f, tiles, rows, pixels):
             start = self.source_of(source, row, pixel) + tile * source_step
             step = source.pixel_stride if self.pixel_step is None else self.pixel_step
-            sums = self.accumulate(f, Tile(start, step, weights + tile * weights_step, extras, row * pixels + pixel))
+            sums = self.accumulate(
+                f, TileSource(start, step, weights + tile * weights_step, extras, row * pixels + pixel)
+            )
             per_row, column = len(sums) // self.rows, tile * self.columns
             for down in range(self.rows):
                 addresses = [image.at(row + down, pixel) + column * size for image, size in zip(images, self._sizes)]
@@ -109,26 +112,26 @@ class Tiled(KernelSpec):
         f: Function,
         sums: list[Value],
         addresses: list[Value],
-        images: list[Image],
+        images: list[ImageArgument],
         constants: Value,
         column: Value,
     ) -> None:
         lanes, vectors = f.target.lanes, self.vectors(f)
         # A pixel's registers are joined by powers of two, which LLVM splits cleanly again.
         counts = [1 << bit for bit in reversed(range(vectors.bit_length())) if vectors >> bit & 1]
-        places = {
-            first: Place(count * lanes, constants, column + first * lanes, ())
+        contexts = {
+            first: EmitContext(count * lanes, constants, column + first * lanes, ())
             for first, count in zip(accumulate(counts, initial=0), counts)
         }
         each_pixel = self._each_pixel(f, sums, addresses)
-        invariants = {first: self.epilogue.invariants(place) for first, place in places.items()}
+        invariants = {first: self.epilogue.invariants(context) for first, context in contexts.items()}
         for registers in each_pixel:
-            for first, place in places.items():
+            for first, context in contexts.items():
                 *inputs, output = (address + first * lanes * size for address, size in zip(addresses, self._sizes))
-                place.inputs = list(zip(inputs, self.broadcast))
-                place.accumulated = join(registers[first : first + place.lanes // lanes])
-                result = self.epilogue.replay(place, invariants[first])
-                store_first(output, result, min(place.lanes, self.columns - first * lanes))
+                context.inputs = list(zip(inputs, self.broadcast))
+                context.accumulated = join(registers[first : first + context.lanes // lanes])
+                result = self.epilogue.replay(context, invariants[first])
+                store_first(output, result, min(context.lanes, self.columns - first * lanes))
             addresses[:] = [address + image.pixel_stride for address, image in zip(addresses, images)]
 
     def _each_pixel(self, f: Function, sums: list[Value], carried: list[Value]) -> Iterator[list[Value]]:

@@ -15,9 +15,10 @@ import numpy as np
 
 from onert_py.backends.cpu.codegen.function import Function
 from onert_py.backends.cpu.codegen.values import F32, Value
-from onert_py.backends.cpu.kernels.tiled import Image, Tile, Tiled
+from onert_py.backends.cpu.kernels.tiled import ImageArgument, Tiled, TileSource
 from onert_py.backends.cpu.runtime.plan import KernelSpec
 from onert_py.ir import Array
+from onert_py.support.integers import ceil_div
 
 # By the side of the square; infinity is the last point. Square roots round less than the usual 1 and 2.
 _POINTS = {2: (0, 1, -1), 4: (0, math.sqrt(0.5), -math.sqrt(0.5), math.sqrt(2), -math.sqrt(2))}
@@ -65,7 +66,7 @@ class WinogradInput(KernelSpec):
         rows, pixels = f.integer_argument(), f.integer_argument()
         source, row_stride, target = f.pointer_argument(), f.integer_argument(), f.pointer_argument()
         register, patch = F32 * f.target.lanes, range(self.side + 2)
-        point_bytes = -(-self.channels // register.lanes) * register.size
+        point_bytes = ceil_div(self.channels, register.lanes) * register.size
         squares_in_row = (pixels + (self.side - 1)).binary("udiv", self.side)
         for row in f.overlapping_range(rows, self.side):
             for pixel in f.overlapping_range(pixels, self.side):
@@ -92,10 +93,10 @@ class WinogradOutput(Tiled):
     def rows(self) -> int:
         return self.pixels
 
-    def source_of(self, source: Image, row: Value, pixel: Value) -> Value:
+    def source_of(self, source: ImageArgument, row: Value, pixel: Value) -> Value:
         return source.at(_square_index(row, self.pixels), _square_index(pixel, self.pixels))
 
-    def accumulate(self, f: Function, tile: Tile) -> list[Value]:
+    def accumulate(self, f: Function, tile: TileSource) -> list[Value]:
         register, patch = F32 * f.target.lanes, range(self.pixels + 2)
         points = (
             [(tile.source + (y * len(patch) + x) * self.point_bytes).load(register) for x in patch] for y in patch

@@ -4,26 +4,32 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from contextlib import suppress
+from typing import Any, Generic, TypeVar, cast
 
 from onert_py.backends.cpu.codegen.linker import NeedsLibrary
-from onert_py.backends.cpu.layers.strided import View
 from onert_py.backends.cpu.machine import Machine
+from onert_py.backends.cpu.planning.views import View
+from onert_py.backends.cpu.refusal import NotNative
 from onert_py.backends.cpu.runtime.launch import Launch
 from onert_py.backends.cpu.runtime.plan import Constant, Plan, Ref
 from onert_py.backends.reference import ReferenceLayer
 from onert_py.exec import Frame, IFunction, NopFunction
-from onert_py.ir import Node, Operand
+from onert_py.ir import Node, Op, Operand
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.fused import Fused, members_of
 
-
-class NotNative(Exception):
-    """Why there is no native code for a node, or for the shapes that it was given."""
+OpType = TypeVar("OpType", bound=Op, covariant=True)
 
 
-class NativeLayer(IFunction):
+class NativeLayer(IFunction, Generic[OpType]):
+    """Runs one node, which may be Fused. `pack` is called once, and `plan` for each new set of shapes.
+
+    Tensors are dense and row-major. A plan never writes its inputs, and may read up to HOST_SLACK bytes past any.
+    """
+
     def __init__(self, node: Node, machine: Machine, expected: Tensors) -> None:
         self.node = node
+        self.op = cast(OpType, node.op)
         self.members = members_of(node)
         self.machine = machine
         is_expected = expected.has_inputs_of(node) and all(out in expected for out in node.outputs)
@@ -34,7 +40,7 @@ class NativeLayer(IFunction):
         self._outer = dict(zip([*body.inputs, *body.outputs], [*node.inputs, *node.outputs]))
 
     @classmethod
-    def check(cls, node: Node) -> None:
+    def check(cls, node: Node, op: Any) -> None:
         """Raise NotNative if the layer cannot run the node."""
 
     def pack(self, expected: Tensors | None) -> None:
@@ -89,8 +95,3 @@ class NativeLayer(IFunction):
                 self.machine.library[kernel]
             self._latest = latest
         return latest[1]
-
-
-def require(condition: object, reason: str) -> None:
-    if not condition:
-        raise NotNative(reason)

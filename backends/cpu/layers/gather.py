@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from onert_py.backends.cpu.codegen.values import I32, I64, Value
+from onert_py.backends.cpu.formula.tensor_values import TensorValue
 from onert_py.backends.cpu.kernels.elementwise import Map
-from onert_py.backends.cpu.kernels.formula import Recorder, Term
-from onert_py.backends.cpu.layers.base import NativeLayer, require
-from onert_py.backends.cpu.layers.numbers import Number
-from onert_py.backends.cpu.layers.rows import RowPasses
-from onert_py.backends.cpu.layers.strided import View, copier, map_calls, map_cycles, map_lanes
+from onert_py.backends.cpu.kernels.formula import Expr, Recorder
+from onert_py.backends.cpu.layers.base import NativeLayer
 from onert_py.backends.cpu.machine import parts
+from onert_py.backends.cpu.planning.maps import copier, map_calls, map_cycles, map_lanes
+from onert_py.backends.cpu.planning.row_passes import RowPasses
+from onert_py.backends.cpu.planning.views import View
+from onert_py.backends.cpu.refusal import require
 from onert_py.backends.cpu.runtime.plan import Call, Constant, Guard, Plan, Ref, Temporary
 from onert_py.backends.reference import ReferenceLayer
 from onert_py.ir import INT32, INT64, Array, Node, Shape, Tensor
@@ -45,16 +47,14 @@ class _Geometry(NamedTuple):
         return np.arange(self.batch, dtype=np.int64)[:, None] * self.outer * self.outer_stride
 
 
-class GatherLayer(NativeLayer):
+class GatherLayer(NativeLayer[Gather | GatherND]):
     @classmethod
-    def check(cls, node: Node) -> None:
+    def check(cls, node: Node, op: Gather | GatherND) -> None:
         x, indices, out = node.input(0).element.dtype, node.input(1), node.output.element.dtype
         require(x == out and x.itemsize <= 8, f"no kernel for {x} to {out}")
         require(indices.is_constant or indices.element.dtype.kind == "i", f"no kernel for {indices.element} indices")
 
     def plan(self, tensors: Tensors) -> Plan:
-        assert isinstance(self.node.op, Gather | GatherND)
-        self._op = self.node.op
         indices, plan = tensors[self.node.input(1)], Plan()
         geometry = self._geometry(tensors[self.node.input(0)], indices)
         if indices.values is None:
@@ -63,19 +63,19 @@ class GatherLayer(NativeLayer):
             offsets = self._known_offsets(geometry, indices.values)
 
         batch, outer, _, inner, count, size = geometry
-        recipe, source = copier(size), self.ref(self.node.input(0), tensors)
+        formula, source = copier(size), self.ref(self.node.input(0), tensors)
         output = View.dense(self.ref(self.node.output, tensors), (batch, outer, count, inner), size)
-        lanes = map_lanes(recipe.formula, inner, self.machine.target)
-        kernel = Map(recipe.formula, lanes, (False,), lanes == inner, ((0, 2),))
+        lanes = map_lanes(formula.code, inner, self.machine.target)
+        kernel = Map(formula.code, lanes, (False,), lanes == inner, ((0, 2),))
 
         def call(entry: int, rows: range, picks: range) -> Call:
             table, start = offsets.at(8 * (entry * count + picks.start)), output.at(entry, rows.start, picks.start)
             read = source.at(rows.start * geometry.outer_stride), 0, geometry.outer_stride, table
             return Call(
-                kernel, [recipe.constants, 1, len(rows), len(picks), inner, *read, start.ref, *start.strides[:3]]
+                kernel, [formula.constants, 1, len(rows), len(picks), inner, *read, start.ref, *start.strides[:3]]
             )
 
-        tasks = self.machine.task_count(map_cycles(recipe.formula, tensors[self.node.output].size, self.machine.target))
+        tasks = self.machine.task_count(map_cycles(formula.code, tensors[self.node.output].size, self.machine.target))
         rows, picks = (
             parts(range(outer), tasks if outer > count else 1),
             parts(range(count), 1 if outer > count else tasks),
@@ -84,8 +84,8 @@ class GatherLayer(NativeLayer):
         return plan
 
     def _geometry(self, x: Tensor, indices: Tensor) -> _Geometry:
-        shared = self._op.batch_dims + indices.rank * (self._op.batch_dims < 0)
-        axis, depth = (x.axis(self._op.axis), 1) if isinstance(self._op, Gather) else (shared, indices.shape[-1])
+        shared = self.op.batch_dims + indices.rank * (self.op.batch_dims < 0)
+        axis, depth = (x.axis(self.op.axis), 1) if isinstance(self.op, Gather) else (shared, indices.shape[-1])
         batch, outer, inner = map(math.prod, (x.shape[:shared], x.shape[shared:axis], x.shape[axis + depth :]))
         return _Geometry(
             batch, outer, x.shape[axis : axis + depth], inner, indices.size // batch // depth, x.dtype.itemsize
@@ -93,7 +93,7 @@ class GatherLayer(NativeLayer):
 
     def _known_offsets(self, geometry: _Geometry, indices: Array) -> Ref:
         positions, extents = indices.reshape(geometry.batch, geometry.picks, -1), np.array(geometry.extents)
-        require(((positions >= -extents * self._op.from_end) & (positions < extents)).all(), "an index is out of range")
+        require(((positions >= -extents * self.op.from_end) & (positions < extents)).all(), "an index is out of range")
         return Ref(Constant(positions.astype(np.int64) % extents @ geometry.strides + geometry.batch_offsets()))
 
     def _computed_offsets(self, geometry: _Geometry, indices: Ref, plan: Plan) -> Ref:
@@ -101,11 +101,11 @@ class GatherLayer(NativeLayer):
         element, shape = self.node.input(1).element, (geometry.batch, geometry.picks)
         size, depth = element.dtype.itemsize, len(geometry.extents)
 
-        def position(index: Term, extent: Term) -> Term:
+        def position(index: Expr, extent: Expr) -> Expr:
             index = index.to(I64)
-            return index + (index >> 63).apply(Value.__and__, extent) if self._op.from_end else index
+            return index + (index >> 63).apply(Value.__and__, extent) if self.op.from_end else index
 
-        def is_outside(index: Number, extent: Number) -> Term:
+        def is_outside(index: TensorValue, extent: TensorValue) -> Expr:
             at = position(index.wide, extent.wide)
             return at.apply(Value.differs, at.clamp(0, extent.wide - 1)).to(I32, signed=False)
 

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from onert_py.backends.cpu.codegen.fixed_point import shift_ties_away
 from onert_py.backends.cpu.codegen.values import Value
-from onert_py.backends.cpu.kernels.formula import Recorder, Term
-from onert_py.backends.cpu.layers.base import require
-from onert_py.backends.cpu.layers.lowering import looked_up
-from onert_py.backends.cpu.layers.nested import rescaling_node
-from onert_py.backends.cpu.layers.numbers import Number, rescaled
+from onert_py.backends.cpu.formula.builder import looked_up
+from onert_py.backends.cpu.formula.tensor_values import TensorValue, rescaled
+from onert_py.backends.cpu.kernels.formula import Expr, Recorder
+from onert_py.backends.cpu.layers.inner_dense import rescaling_node
 from onert_py.backends.cpu.layers.recurrent import (
     RecurrentLayer,
     Step,
@@ -24,15 +24,18 @@ from onert_py.backends.cpu.layers.recurrent import (
     gate_views,
     reserved,
 )
-from onert_py.backends.cpu.layers.strided import View
+from onert_py.backends.cpu.planning.views import View
+from onert_py.backends.cpu.refusal import require
 from onert_py.backends.cpu.runtime.plan import Plan
 from onert_py.ir import FLOAT32, INT32, Array, Element, Node, Operand
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.convolution import FullyConnected
-from onert_py.ops.gate_tables import logistic_table, tanh_table
 from onert_py.ops.integer_lstm import IntegerLSTM, integer_bits
 from onert_py.ops.lstm import LSTM, LSTMInputs
+from onert_py.ops.numerics.gate_tables import logistic_table, tanh_table
 from onert_py.ops.quantized import Rescale
+
+LSTMType = TypeVar("LSTMType", bound=LSTM)
 
 _INT16 = -(2**15), 2**15 - 1
 
@@ -42,37 +45,35 @@ def _named(node: Node) -> LSTMInputs[Operand]:
     return LSTMInputs(x, weights, recurrent, hidden, cell, *node.inputs[5:])
 
 
-class _LSTMLayer(RecurrentLayer):
+class _LSTMLayer(RecurrentLayer[LSTMType]):
     """A formula reads the cell first, and then the sums of its gates in their order."""
 
     state_count = 2
     lengths_input = 12
 
     @abstractmethod
-    def new_cell(self, cell: Term) -> Number: ...
+    def new_cell(self, cell: Expr) -> TensorValue: ...
 
     @abstractmethod
-    def new_product(self, cell: Term) -> Number:
+    def new_product(self, cell: Expr) -> TensorValue:
         """The output gate times the squashed cell: the hidden state, unless a projection follows."""
 
     @classmethod
-    def check(cls, node: Node) -> None:
-        assert isinstance(node.op, LSTM)
-        check_activations(node.op.output_activation or node.op.activation)
+    def check(cls, node: Node, op: LSTM) -> None:
+        check_activations(op.output_activation or op.activation)
         given = _named(node)
         require(not given.norm and not given.aux_weights, "no kernel for layer normalization or an auxiliary input")
-        super().check(node)
+        super().check(node, op)
 
     def pack(self, expected: Tensors | None) -> None:
         super().pack(expected)
-        assert isinstance(self.node.op, LSTM)
-        self.op, self.given = self.node.op, _named(self.node)
+        self.given = _named(self.node)
         element = self.given.cell.element
         cell, product = (
-            formula(Number.stored_as(Recorder().input(element.dtype), element).wide)
+            formula(TensorValue.stored_as(Recorder().input(element.dtype), element).wide)
             for formula in (self.new_cell, self.new_product)
         )
-        self._recipes, self._product_element = (cell.recipe(), product.recipe()), product.element
+        self._formulas, self._product_element = (cell.bound(), product.bound()), product.element
 
     def stepper(self, plan: Plan, batch: int) -> Step:
         cells, gates = self.dense[0].width // self.op.gates, range(self.op.gates)
@@ -82,10 +83,10 @@ class _LSTMLayer(RecurrentLayer):
         def step(sums: View, feedback: View, old: Sequence[View], new: Sequence[View]) -> None:
             product = unprojected if projection else new[0]
             self.add_map(
-                plan, self._recipes[0], shape, [old[1], *gate_views(sums, feedback, gates[:-1], cells), new[1]]
+                plan, self._formulas[0], shape, [old[1], *gate_views(sums, feedback, gates[:-1], cells), new[1]]
             )
             self.add_map(
-                plan, self._recipes[1], shape, [new[1], *gate_views(sums, feedback, gates[-1:], cells), product]
+                plan, self._formulas[1], shape, [new[1], *gate_views(sums, feedback, gates[-1:], cells), product]
             )
             if projection:
                 projection.add(product.ref, new[0].ref)
@@ -93,26 +94,27 @@ class _LSTMLayer(RecurrentLayer):
         return step
 
 
-class LSTMLayer(_LSTMLayer):
+class LSTMLayer(_LSTMLayer[LSTM]):
     @classmethod
-    def products(cls, node: Node) -> list[Node]:
-        assert isinstance(node.op, LSTM)
-        given, clip = _named(node), node.op.projection_clip
+    def products(cls, node: Node, op: LSTM) -> list[Node]:
+        given, clip = _named(node), op.projection_clip
         products = [float_product(node, given.weights, given.bias), float_product(node, given.recurrent)]
         if given.projection:
             products.append(float_product(node, given.projection, given.projection_bias, (-clip, clip)))
         return products
 
-    def new_cell(self, cell: Term) -> Number:
+    def new_cell(self, cell: Expr) -> TensorValue:
         *others, forget = (self._gate(at, cell) for at in range(self.op.gates - 2))
         admit = others[0] if others else forget.apply(Value.__rsub__, 1)
         total = forget * cell + admit * self.squashed(self.op.activation, gate_sum(cell.recorder))
-        return Number(FLOAT32, total.clamp(-self.op.cell_clip, self.op.cell_clip))
+        return TensorValue(FLOAT32, total.clamp(-self.op.cell_clip, self.op.cell_clip))
 
-    def new_product(self, cell: Term) -> Number:
-        return Number(FLOAT32, self._gate(-1, cell) * activated(self.op.output_activation or self.op.activation, cell))
+    def new_product(self, cell: Expr) -> TensorValue:
+        return TensorValue(
+            FLOAT32, self._gate(-1, cell) * activated(self.op.output_activation or self.op.activation, cell)
+        )
 
-    def _gate(self, at: int, cell: Term) -> Term:
+    def _gate(self, at: int, cell: Expr) -> Expr:
         total = gate_sum(cell.recorder)
         if self.given.peephole:
             weights = self.given.peephole.tensor.real().reshape(self.op.gates - 1, -1)[at]
@@ -120,18 +122,14 @@ class LSTMLayer(_LSTMLayer):
         return self.squashed(self.op.gate_activation, total)
 
 
-class IntegerLSTMLayer(_LSTMLayer):
-    op: IntegerLSTM
-
+class IntegerLSTMLayer(_LSTMLayer[IntegerLSTM]):
     @classmethod
     def check_numbers(cls, node: Node) -> None:
-        assert isinstance(node.op, IntegerLSTM)
         require(node.output.element == _named(node).hidden.element, "the output is quantized unlike the state")
 
     @classmethod
-    def products(cls, node: Node) -> list[Node]:
-        op, given = node.op, _named(node)
-        assert isinstance(op, IntegerLSTM)
+    def products(cls, node: Node, op: IntegerLSTM) -> list[Node]:
+        given = _named(node)
         products = []
         for x, weights, bias in ((given.x, given.weights, given.bias), (given.hidden, given.recurrent, None)):
             factors = op.gate_rescale(x.element, weights.tensor).factors
@@ -144,24 +142,24 @@ class IntegerLSTMLayer(_LSTMLayer):
             products.append(rescaling_node(dense, gated, given.projection, given.projection_bias, hidden, factors))
         return products
 
-    def new_cell(self, cell: Term) -> Number:
+    def new_cell(self, cell: Expr) -> TensorValue:
         element, constant = self.given.cell.element, cell.recorder.constant
         *others, forget = (self._gate(at, cell) for at in range(self.op.gates - 2))
         admit = others[0] if others else forget.apply(Value.__rsub__, 0x7FFF)
         added = admit * _through(tanh_table(), self._sum(cell.recorder))
         kept = (forget * cell).apply(shift_ties_away, constant(15, np.int32))
         total = kept + added.apply(shift_ties_away, constant(15 + integer_bits(element), np.int32))
-        return Number(element, total, self.op.cell_bounds(element))
+        return TensorValue(element, total, self.op.cell_bounds(element))
 
-    def new_product(self, cell: Term) -> Number:
+    def new_product(self, cell: Expr) -> TensorValue:
         product = self._gate(-1, cell) * _through(tanh_table(integer_bits(self.given.cell.element)), cell)
         steps = rescaled(product, self.op.product_rescale(), self.machine.target)
-        return Number.saturated(steps, _projected(self.op) if self.given.projection else self.op.product)
+        return TensorValue.saturated(steps, _projected(self.op) if self.given.projection else self.op.product)
 
-    def _sum(self, recorder: Recorder) -> Term:
+    def _sum(self, recorder: Recorder) -> Expr:
         return (recorder.input(np.int32).clamp(*_INT16) + recorder.input(np.int32)).clamp(*_INT16)
 
-    def _gate(self, at: int, cell: Term) -> Term:
+    def _gate(self, at: int, cell: Expr) -> Expr:
         total = self._sum(cell.recorder)
         if self.given.peephole:
             peephole = self.given.peephole.tensor
@@ -176,5 +174,5 @@ def _projected(op: IntegerLSTM) -> Element:
     return Element.of(op.product.dtype, op.product.scale, -op.product.zero_point)
 
 
-def _through(table: Array, x: Term) -> Term:
+def _through(table: Array, x: Expr) -> Expr:
     return looked_up(table, x, Element(table.dtype)).wide

@@ -4,26 +4,31 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
+from typing import Any
 
-from onert_py.backends.cpu.layers.base import NativeLayer, require
-from onert_py.backends.cpu.layers.copies import copy_calls, copy_tasks
-from onert_py.backends.cpu.layers.strided import View, axis_to_share, copier, map_tasks
+from onert_py.backends.cpu.layers.base import NativeLayer, OpType
 from onert_py.backends.cpu.machine import BYTES_PER_CYCLE, parts
+from onert_py.backends.cpu.planning.copies import copy_calls, copy_tasks
+from onert_py.backends.cpu.planning.maps import axis_to_share, copier, map_tasks
+from onert_py.backends.cpu.planning.views import View
+from onert_py.backends.cpu.refusal import require
 from onert_py.backends.cpu.runtime.plan import Plan, Ref, Task, Variable
-from onert_py.exec.copies import Copy, Region, copies_of
+from onert_py.exec.copies import Copy, copies_of
 from onert_py.ir import Node, Operand, Shape
+from onert_py.ir.regions import Region, dense_strides
 from onert_py.ir.shapes import Tensors
+from onert_py.ops.movement import Movement
 from onert_py.ops.state import VariableAccess
 
 
-class _Copying(NativeLayer):
+class _Copying(NativeLayer[OpType]):
     @classmethod
-    def check(cls, node: Node) -> None:
+    def check(cls, node: Node, op: Any) -> None:
         dtype = (node.outputs or node.present_inputs)[0].element.dtype
         require(dtype.itemsize <= 8, f"no copy kernel for {dtype}")
 
 
-class MovementLayer(_Copying):
+class MovementLayer(_Copying[Movement]):
     def plan(self, tensors: Tensors) -> Plan:
         refs = {operand: self.ref(operand, tensors) for operand in (*self.node.present_inputs, *self.node.outputs)}
         size = self.node.output.element.dtype.itemsize
@@ -33,7 +38,11 @@ class MovementLayer(_Copying):
 
         def calls(copies: Iterable[Copy]) -> Task:
             target = self.machine.target
-            return [call for x in copies for call in copy_calls(x.shape, view(x.source), view(x.target), size, target)]
+            return [
+                call
+                for x in copies
+                for call in copy_calls(x.target.shape, view(x.source), view(x.target), size, target)
+            ]
 
         plan, copies, shape = Plan(), list(copies_of(self.node, tensors)), tensors[self.node.output].shape
         count = self.machine.task_count(math.prod(shape) * size / BYTES_PER_CYCLE)
@@ -44,37 +53,34 @@ class MovementLayer(_Copying):
             plan.add_phase([calls(_within(band, axis, shape[axis], copies)) for band in bands])
         else:
             for copy in copies:
-                plan.add_phase(copy_tasks(copy.shape, view(copy.source), view(copy.target), size, self.machine))
+                plan.add_phase(copy_tasks(copy.target.shape, view(copy.source), view(copy.target), size, self.machine))
         return plan
 
 
 def _fills_a_box(copy: Copy, output: Operand, shape: Shape) -> bool:
     """Whether the copy writes a range of each of the output's own axes, and reads none of the output."""
-    dense = View.dense(Ref(output), shape, 1).strides
+    dense = dense_strides(shape)
     return copy.target.operand is output and copy.target.strides == dense and copy.source.operand is not output
 
 
 def _within(band: range, axis: int, extent: int, boxes: Iterable[Copy]) -> Iterator[Copy]:
     """The parts of these copies that write into a band of the output."""
-    for shape, *regions in boxes:
-        first = regions[0].start // regions[0].strides[axis] % extent
-        own = range(shape[axis])[max(band.start - first, 0) : max(band.stop - first, 0)]
-        if own:
-            target, source = (x._replace(start=x.start + own.start * x.strides[axis]) for x in regions)
-            yield Copy((*shape[:axis], len(own), *shape[axis + 1 :]), target, source)
+    for box in boxes:
+        first = box.target.start // box.target.strides[axis] % extent
+        own = (*[slice(None)] * axis, slice(max(band.start - first, 0), max(band.stop - first, 0)))
+        if box.target[own].size:
+            yield Copy(box.target[own], box.source[own])
 
 
-class VariableLayer(_Copying):
+class VariableLayer(_Copying[VariableAccess]):
     @classmethod
-    def check(cls, node: Node) -> None:
-        assert isinstance(node.op, VariableAccess)
-        require(all(node.op.shape), "the variable is empty")  # unlike other ops, it could not fall back when bound
-        super().check(node)
+    def check(cls, node: Node, op: VariableAccess) -> None:
+        require(all(op.shape), "the variable is empty")  # unlike other ops, it could not fall back when bound
+        super().check(node, op)
 
     def plan(self, tensors: Tensors) -> Plan:
-        assert isinstance(self.node.op, VariableAccess)
         (operand,) = self.node.outputs or self.node.present_inputs
-        views = [View(ref, (1,)) for ref in (Ref(Variable(self.node.op.variable)), self.ref(operand, tensors))]
+        views = [View(ref, (1,)) for ref in (Ref(Variable(self.op.variable)), self.ref(operand, tensors))]
         plan = Plan()
         order = 1 if self.node.outputs else -1
         plan.add_phase(map_tasks(copier(1), (tensors[operand].nbytes,), views[::order], self.machine))

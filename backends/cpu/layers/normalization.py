@@ -8,31 +8,31 @@ import numpy as np
 
 from onert_py.backends.cpu.codegen.arithmetic import FLOAT_OPS, rsqrt, square
 from onert_py.backends.cpu.codegen.values import F32, Value
-from onert_py.backends.cpu.kernels.formula import Term
-from onert_py.backends.cpu.layers.base import NativeLayer, require
-from onert_py.backends.cpu.layers.numbers import Number
-from onert_py.backends.cpu.layers.rows import AxisPasses, Recordings
+from onert_py.backends.cpu.formula.tensor_values import TensorValue
+from onert_py.backends.cpu.kernels.formula import Expr
+from onert_py.backends.cpu.layers.base import NativeLayer, OpType
+from onert_py.backends.cpu.planning.row_passes import AxisPasses, Recordings
+from onert_py.backends.cpu.refusal import require
 from onert_py.backends.cpu.runtime.plan import Plan
-from onert_py.ir import FLOAT32, Node
+from onert_py.ir import FLOAT32, Node, Op
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.normalization import L2Normalize, Normalize
 
 
-class _FloatLayer(NativeLayer):
+class _FloatLayer(NativeLayer[OpType]):
     @classmethod
-    def check(cls, node: Node) -> None:
+    def check(cls, node: Node, op: Op) -> None:
         for operand in (*node.present_inputs, node.output):
             require(operand.element == FLOAT32, f"no kernel for {operand.element}")
 
 
-class NormalizeLayer(_FloatLayer):
+class NormalizeLayer(_FloatLayer[Normalize]):
     def pack(self, expected: Tensors | None) -> None:
         self._recordings: dict[int, Recordings] = {}
         """For the latest length of a row, which is among the constants."""
 
     def plan(self, tensors: Tensors) -> Plan:
-        op, tensor = self.node.op, tensors[self.node.input(0)]
-        assert isinstance(op, Normalize)
+        op, tensor = self.op, tensors[self.node.input(0)]
         axes = [tensor.axis(axis) for axis in op.axes]
         columns = math.prod(tensor.shape[axis] for axis in set(axes))
         self._recordings = {columns: self._recordings.get(columns, {})}
@@ -42,25 +42,29 @@ class NormalizeLayer(_FloatLayer):
             combine for at, combine in ((1, Value.__mul__), (2, Value.__add__)) if self.node.optional_input(at)
         ]
 
-        def averaged(total: Number) -> Term:
+        def averaged(total: TensorValue) -> Expr:
             return total.wide / total.wide.recorder.constant(rows.columns, np.float32)
 
-        def inverse_deviation(total: Number) -> Number:
-            return Number(
+        def inverse_deviation(total: TensorValue) -> TensorValue:
+            return TensorValue(
                 FLOAT32, (averaged(total) + total.wide.recorder.constant(op.epsilon, np.float32)).apply(rsqrt)
             )
 
-        def normalized(x: Number, inverse: Number, *others: Number) -> Number:
+        def normalized(x: TensorValue, inverse: TensorValue, *others: TensorValue) -> TensorValue:
             term = (x.wide - others[-1].wide if op.centered else x.wide) * inverse.wide
             for combine, factor in zip(combiners, others):
                 term = term.apply(combine, factor.wide)
-            return Number(FLOAT32, term)
+            return TensorValue(FLOAT32, term)
 
         if op.centered:
             # The sum's rounding leaves the first mean off by much of the deviation, if that is small beside it.
-            rough = rows.map(lambda total: Number(FLOAT32, averaged(total)), rows.fold("Sum", F32, Number.value, x))
-            x = rows.map(lambda x, mean: Number(FLOAT32, x.wide - mean.wide), x, rough)
-            rest = rows.map(lambda total: Number(FLOAT32, averaged(total)), rows.fold("Sum", F32, Number.value, x))
+            rough = rows.map(
+                lambda total: TensorValue(FLOAT32, averaged(total)), rows.fold("Sum", F32, TensorValue.value, x)
+            )
+            x = rows.map(lambda x, mean: TensorValue(FLOAT32, x.wide - mean.wide), x, rough)
+            rest = rows.map(
+                lambda total: TensorValue(FLOAT32, averaged(total)), rows.fold("Sum", F32, TensorValue.value, x)
+            )
             squares = rows.fold("Sum", F32, lambda x, mean: (x.wide - mean.wide).apply(square), x, rest)
             factors.append(rest)
         else:
@@ -70,21 +74,20 @@ class NormalizeLayer(_FloatLayer):
         return rows.plan()
 
 
-class L2NormalizeLayer(_FloatLayer):
+class L2NormalizeLayer(_FloatLayer[L2Normalize]):
     def plan(self, tensors: Tensors) -> Plan:
-        op, tensor = self.node.op, tensors[self.node.input(0)]
-        assert isinstance(op, L2Normalize)
+        op, tensor = self.op, tensors[self.node.input(0)]
         rows = AxisPasses(self.machine, tensor.shape, [tensor.rank - 1])
         x = rows.read(self.view(self.node.input(0), tensors), FLOAT32)
 
-        def length(total: Number) -> Number:
-            return Number(FLOAT32, total.wide.apply(FLOAT_OPS["Sqrt"]).apply(Value.at_least, op.epsilon))
+        def length(total: TensorValue) -> TensorValue:
+            return TensorValue(FLOAT32, total.wide.apply(FLOAT_OPS["Sqrt"]).apply(Value.at_least, op.epsilon))
 
         lengths = rows.map(length, rows.fold("Sum", F32, _squared, x))
         output = rows.written(self.view(self.node.output, tensors), FLOAT32)
-        rows.map(lambda x, length: Number(FLOAT32, x.wide / length.wide), x, lengths, into=output)
+        rows.map(lambda x, length: TensorValue(FLOAT32, x.wide / length.wide), x, lengths, into=output)
         return rows.plan()
 
 
-def _squared(x: Number) -> Term:
+def _squared(x: TensorValue) -> Expr:
     return x.wide.apply(square)

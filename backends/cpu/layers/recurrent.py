@@ -5,23 +5,28 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 from onert_py.backends.cpu.codegen.arithmetic import FLOAT_OPS
 from onert_py.backends.cpu.codegen.values import Value
-from onert_py.backends.cpu.kernels.formula import Recipe, Recorder, Term
-from onert_py.backends.cpu.layers.base import NativeLayer, require
-from onert_py.backends.cpu.layers.chain import FullyConnectedLayer
-from onert_py.backends.cpu.layers.copies import copy_tasks
-from onert_py.backends.cpu.layers.nested import Dense, dense_node
-from onert_py.backends.cpu.layers.numbers import Number
-from onert_py.backends.cpu.layers.strided import View, map_calls
+from onert_py.backends.cpu.convolution.direct import check_weighted
+from onert_py.backends.cpu.formula.tensor_values import TensorValue
+from onert_py.backends.cpu.kernels.formula import BoundFormula, Expr, Recorder
+from onert_py.backends.cpu.layers.base import NativeLayer
+from onert_py.backends.cpu.layers.inner_dense import Dense, dense_node
+from onert_py.backends.cpu.planning.copies import copy_tasks
+from onert_py.backends.cpu.planning.maps import map_calls
+from onert_py.backends.cpu.planning.views import View
+from onert_py.backends.cpu.refusal import require
 from onert_py.backends.cpu.runtime.plan import Plan, Ref, Temporary
 from onert_py.ir import FLOAT32, Element, Node, Operand, Shape
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.convolution import FullyConnected
 from onert_py.ops.elementwise import Unary
 from onert_py.ops.quantized import UNBOUNDED, Bounds
-from onert_py.ops.recurrent import GRU, Activation, Recurrent
+from onert_py.ops.recurrent import GRU, RNN, Activation, Recurrent
+
+RecurrentType = TypeVar("RecurrentType", bound=Recurrent)
 
 _MAX_STEPS = 4096
 
@@ -29,7 +34,7 @@ Step = Callable[[View, View, Sequence[View], Sequence[View]], None]
 """Plans one step, from the sums of its input, those of the hidden state, and the old states, to the new states."""
 
 
-class RecurrentLayer(NativeLayer):
+class RecurrentLayer(NativeLayer[RecurrentType]):
     """The inputs are x, its weights, the recurrent weights, the states, and then other weights."""
 
     state_count = 1
@@ -37,39 +42,36 @@ class RecurrentLayer(NativeLayer):
 
     @classmethod
     @abstractmethod
-    def products(cls, node: Node) -> list[Node]:
+    def products(cls, node: Node, op: Any) -> list[Node]:
         """Fully connected nodes for the input, for the hidden state, and for whatever else a step needs."""
 
     @abstractmethod
     def stepper(self, plan: Plan, batch: int) -> Step: ...
 
     @classmethod
-    def check(cls, node: Node) -> None:
-        assert isinstance(node.op, Recurrent)
+    def check(cls, node: Node, op: Any) -> None:
         weights = [*node.inputs[1:3], *node.inputs[3 + cls.state_count :]]
         require(all(not each or each.is_constant for each in weights), "the weights are computed in the run")
         require(all(node.input(at).tensor.rank == 2 for at in (1, 2)), "the weights have a wrong shape")
         require(not node.optional_input(cls.lengths_input), "no kernel for sequences that end early")
-        check_activations(node.op.activation, node.op.gate_activation)
+        check_activations(op.activation, op.gate_activation)
         cls.check_numbers(node)
 
     @classmethod
     def check_numbers(cls, node: Node) -> None:
         for operand in (*node.inputs[3 : 3 + cls.state_count], *node.outputs):
             require(operand and operand.element == FLOAT32, "no kernel for the state's type")
-        for product in cls.products(node):
-            FullyConnectedLayer.check(product)
+        for product in cls.products(node, node.op):
+            check_weighted(product)
 
     def pack(self, expected: Tensors | None) -> None:
-        assert isinstance(self.node.op, Recurrent)
         x = expected[self.node.input(0)] if expected else None
-        rows, batch = (math.prod(x.shape[:-1]), self.node.op.batch(x)) if x else (_MAX_STEPS, 1)
-        first, *others = self.products(self.node)
+        rows, batch = (math.prod(x.shape[:-1]), self.op.batch(x)) if x else (_MAX_STEPS, 1)
+        first, *others = self.products(self.node, self.op)
         self.dense = [Dense(first, self.machine, rows), *(Dense(each, self.machine, batch) for each in others)]
 
     def plan(self, tensors: Tensors) -> Plan:
-        op, x, plan = self.node.op, tensors[self.node.input(0)], Plan()
-        assert isinstance(op, Recurrent)
+        op, x, plan = self.op, tensors[self.node.input(0)], Plan()
         batch = op.batch(x)
         steps = math.prod(x.shape[:-1]) // batch
         require(steps <= _MAX_STEPS and steps * batch <= 8 * _MAX_STEPS, "the sequences are too long or too many")
@@ -107,51 +109,48 @@ class RecurrentLayer(NativeLayer):
             plan.add_phase(copy_tasks(shape, last, View.dense(self.ref(out, tensors), shape, size), size, self.machine))
         return plan
 
-    def squashed(self, activation: Activation, sums: Term) -> Term:
-        assert isinstance(self.node.op, Recurrent)
-        return activated(activation, sums.clamp(-self.node.op.sum_clip, self.node.op.sum_clip))
+    def squashed(self, activation: Activation, sums: Expr) -> Expr:
+        return activated(activation, sums.clamp(-self.op.sum_clip, self.op.sum_clip))
 
-    def add_map(self, plan: Plan, recipe: Recipe, shape: Shape, views: Sequence[View]) -> None:
+    def add_map(self, plan: Plan, formula: BoundFormula, shape: Shape, views: Sequence[View]) -> None:
         """For formulas with a constant for each column, whose rows must be neither merged nor cut."""
         for row in range(shape[0]):
             plan.add_phase(
-                [map_calls(recipe, shape[1:], [view.at(row).inner(1) for view in views], self.machine.target)]
+                [map_calls(formula, shape[1:], [view.at(row).inner(1) for view in views], self.machine.target)]
             )
 
 
-class RNNLayer(RecurrentLayer):
+class RNNLayer(RecurrentLayer[RNN]):
     lengths_input = 7
 
     @classmethod
-    def products(cls, node: Node) -> list[Node]:
+    def products(cls, node: Node, op: Any) -> list[Node]:
         require(not node.optional_input(6), "no kernel for an auxiliary input")
         return [float_product(node, node.input(1), node.optional_input(4)), float_product(node, node.input(2))]
 
     def stepper(self, plan: Plan, batch: int) -> Step:
-        assert isinstance(self.node.op, Recurrent)
         recorder, shape = Recorder(), (batch, self.dense[0].width)
-        recipe = Number(FLOAT32, self.squashed(self.node.op.activation, gate_sum(recorder))).recipe()
-        return lambda sums, feedback, _, new: self.add_map(plan, recipe, shape, [sums, feedback, *new])
+        formula = TensorValue(FLOAT32, self.squashed(self.op.activation, gate_sum(recorder))).bound()
+        return lambda sums, feedback, _, new: self.add_map(plan, formula, shape, [sums, feedback, *new])
 
 
-class GRULayer(RecurrentLayer):
+class GRULayer(RecurrentLayer[GRU]):
     lengths_input = 6
 
     @classmethod
-    def products(cls, node: Node) -> list[Node]:
-        require(isinstance(node.op, GRU) and not node.op.resets_first, "no kernel for a reset before the product")
+    def products(cls, node: Node, op: Any) -> list[Node]:
+        require(not op.resets_first, "no kernel for a reset before the product")
         return [float_product(node, node.input(at), node.optional_input(at + 3)) for at in (1, 2)]
 
     def stepper(self, plan: Plan, batch: int) -> Step:
-        assert isinstance(self.node.op, GRU)
         recorder, units = Recorder(), self.dense[0].width // 3
-        update, reset = (self.squashed(self.node.op.gate_activation, gate_sum(recorder)) for _ in range(2))
+        update, reset = (self.squashed(self.op.gate_activation, gate_sum(recorder)) for _ in range(2))
         sums, feedback, hidden = (recorder.input("float32") for _ in range(3))
-        candidate = self.squashed(self.node.op.activation, sums + reset * feedback)
-        recipe = Number(FLOAT32, update * hidden + update.apply(Value.__rsub__, 1) * candidate).recipe()
+        candidate = self.squashed(self.op.activation, sums + reset * feedback)
+        formula = TensorValue(FLOAT32, update * hidden + update.apply(Value.__rsub__, 1) * candidate).bound()
 
         def step(sums: View, feedback: View, old: Sequence[View], new: Sequence[View]) -> None:
-            self.add_map(plan, recipe, (batch, units), [*gate_views(sums, feedback, range(3), units), *old, *new])
+            self.add_map(plan, formula, (batch, units), [*gate_views(sums, feedback, range(3), units), *old, *new])
 
         return step
 
@@ -174,7 +173,7 @@ def gate_views(sums: View, feedback: View, gates: Sequence[int], width: int) -> 
     return [view.at(0, gate * width) for gate in gates for view in (sums, feedback)]
 
 
-def gate_sum(recorder: Recorder) -> Term:
+def gate_sum(recorder: Recorder) -> Expr:
     return recorder.input("float32") + recorder.input("float32")
 
 
@@ -184,7 +183,7 @@ def check_activations(*activations: Activation) -> None:
         require(not isinstance(kind, str) or kind in FLOAT_OPS, f"no {kind} kernel")
 
 
-def activated(activation: Activation, x: Term) -> Term:
+def activated(activation: Activation, x: Expr) -> Expr:
     if isinstance(activation, Unary):
         return x.apply(FLOAT_OPS[activation.kind], *activation.parameters)
     return x.apply(FLOAT_OPS[activation]) if isinstance(activation, str) else x.clamp(*activation)

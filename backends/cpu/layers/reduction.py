@@ -7,38 +7,37 @@ import math
 import numpy as np
 
 from onert_py.backends.cpu.codegen.values import F32, I32, Type, Value
+from onert_py.backends.cpu.convolution.pooling import NO_WEIGHTS, POOL_VECTORS
+from onert_py.backends.cpu.convolution.window_op import even_runs, tile_pixels, tiled_call
+from onert_py.backends.cpu.formula.tensor_values import NARROW, TensorValue, rescaled
 from onert_py.backends.cpu.kernels.depthwise import Pooling
-from onert_py.backends.cpu.kernels.formula import Recipe, Recorder, Term
-from onert_py.backends.cpu.layers.base import NativeLayer, require
-from onert_py.backends.cpu.layers.filter import even_runs, tile_pixels, tiled_call
-from onert_py.backends.cpu.layers.numbers import NARROW, Number, rescaled
-from onert_py.backends.cpu.layers.pooling import NO_WEIGHTS, POOL_VECTORS
-from onert_py.backends.cpu.layers.rows import AxisPasses
-from onert_py.backends.cpu.layers.strided import View
+from onert_py.backends.cpu.kernels.formula import BoundFormula, Expr, Recorder
+from onert_py.backends.cpu.layers.base import NativeLayer
 from onert_py.backends.cpu.machine import parts
+from onert_py.backends.cpu.planning.row_passes import AxisPasses
+from onert_py.backends.cpu.planning.views import View
+from onert_py.backends.cpu.refusal import require
 from onert_py.backends.cpu.runtime.plan import Constant, Plan, Ref, Task
 from onert_py.ir import FLOAT32, INT32, INT64, Node
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.reduction import ArgMinMax, Reduce
+from onert_py.support.integers import ceil_div
 
 
-class ReduceLayer(NativeLayer):
+class ReduceLayer(NativeLayer[Reduce]):
     @classmethod
-    def check(cls, node: Node) -> None:
-        assert isinstance(node.op, Reduce)
+    def check(cls, node: Node, op: Reduce) -> None:
         x, out = node.input(0), node.output.element
         if x.element != FLOAT32 or out != FLOAT32:
             require(x.element.dtype.name in NARROW and out.dtype == x.element.dtype, f"no kernel for {x.element}")
-            rescales = node.op.kind in ("Sum", "Mean") and out.quantized
+            rescales = op.kind in ("Sum", "Mean") and out.quantized
             require(x.element.quantized and (rescales or out == x.element), "no kernel to rescale")
 
     def plan(self, tensors: Tensors) -> Plan:
-        assert isinstance(self.node.op, Reduce)
-        self._op = self.node.op
         x = tensors[self.node.input(0)]
-        axes = self._op.axes(x, tensors[self.node.input(1)])
+        axes = self.op.axes(x, tensors[self.node.input(1)])
         count = math.prod(x.shape[axis] for axis in axes)
-        require(x.dtype.kind == "f" or count << 8 * x.dtype.itemsize < 2**31, "the sums could overflow")
+        require(x.dtype.kind == "f" or count * 256**x.dtype.itemsize < 2**31, "the sums could overflow")
         inner = math.prod(x.shape[axes[-1] + 1 :]) if axes else 1
         if inner == 1 or math.prod(x.shape[axes[0] : axes[-1] + 1]) > count:
             return self._along_rows(AxisPasses(self.machine, x.shape, axes), tensors)
@@ -49,28 +48,30 @@ class ReduceLayer(NativeLayer):
 
     @property
     def _combine(self) -> str:
-        return "Sum" if self._op.kind == "Mean" else self._op.kind
+        return "Sum" if self.op.kind == "Mean" else self.op.kind
 
-    def _finished(self, total: Term, count: int) -> Number:
+    def _finished(self, total: Expr, count: int) -> TensorValue:
         x, out = self.node.input(0).element, self.node.output.element
         if self._combine != "Sum":
-            return Number(out, total)
+            return TensorValue(out, total)
         if not x.quantized:
-            return Number(out, total / total.recorder.constant(count, np.float32) if self._op.kind == "Mean" else total)
+            return TensorValue(
+                out, total / total.recorder.constant(count, np.float32) if self.op.kind == "Mean" else total
+            )
         centered = total - total.recorder.constant(count * x.zero_point, np.int32)
-        return Number.saturated(rescaled(centered, self._op.rescale(x, out, count), self.machine.target), out)
+        return TensorValue.saturated(rescaled(centered, self.op.rescale(x, out, count), self.machine.target), out)
 
     def _along_rows(self, rows: AxisPasses, tensors: Tensors) -> Plan:
         x, out = self.node.input(0), self.node.output
         values = rows.read(self.view(x, tensors), x.element)
-        total = rows.fold(self._combine, F32 if x.element == FLOAT32 else I32, Number.value, values)
+        total = rows.fold(self._combine, F32 if x.element == FLOAT32 else I32, TensorValue.value, values)
         output = rows.column(self.ref(out, tensors), out.element)
         rows.map(lambda total: self._finished(total.wide, rows.columns), total, into=output)
         return rows.plan()
 
     def _down_columns(self, shape: tuple[int, int, int], source: View, output: View) -> Plan:
         outer, count, inner = shape
-        recipe: Recipe = self._finished(Recorder().sums(), count).recipe()
+        formula: BoundFormula = self._finished(Recorder().sums(), count).bound()
         dtype, lanes = self.node.input(0).element.dtype, self.machine.target.lanes
         width = POOL_VECTORS * lanes
 
@@ -79,13 +80,13 @@ class ReduceLayer(NativeLayer):
             views = [View(start.ref, (0, start.strides[0])) for start in starts]
             calls = []
             for run in even_runs(columns, width, NO_WEIGHTS, 0, dtype.itemsize):
-                pixels = tile_pixels(len(rows), 8 // -(-run.columns // lanes), few_kernels=True)
-                kernel = Pooling(pixels, run.columns, None, recipe.formula, (), self._combine, dtype.name)
+                pixels = tile_pixels(len(rows), 8 // ceil_div(run.columns, lanes), few_kernels=True)
+                kernel = Pooling(pixels, run.columns, None, formula.code, (), self._combine, dtype.name)
                 placed = [views[0], View(views[1].ref.at(run.source_offset), views[1].strides)]
-                calls.append(tiled_call(kernel, recipe, run, 1, len(rows), placed, [1, count, 0, source.strides[1]]))
+                calls.append(tiled_call(kernel, formula, run, 1, len(rows), placed, [1, count, 0, source.strides[1]]))
             return calls
 
-        tasks = self.machine.task_count(outer * count * -(-inner // lanes))
+        tasks = self.machine.task_count(outer * count * ceil_div(inner, lanes))
         plan = Plan()
         if outer >= tasks:
             plan.add_phase([task(rows, range(inner)) for rows in parts(range(outer), tasks)])
@@ -94,27 +95,26 @@ class ReduceLayer(NativeLayer):
         return plan
 
 
-class ArgMinMaxLayer(NativeLayer):
+class ArgMinMaxLayer(NativeLayer[ArgMinMax]):
     @classmethod
-    def check(cls, node: Node) -> None:
+    def check(cls, node: Node, op: ArgMinMax) -> None:
         require(node.output.element in (INT32, INT64), f"no kernel for {node.output.element} indices")
 
     def plan(self, tensors: Tensors) -> Plan:
-        op, x, out = self.node.op, self.node.input(0), self.node.output
-        assert isinstance(op, ArgMinMax)
+        op, x, out = self.op, self.node.input(0), self.node.output
         rows = AxisPasses(self.machine, tensors[x].shape, [tensors[x].axis(tensors[self.node.input(1)].ints()[0])])
         require(rows.columns < 2**31, "the positions do not fit 32 bits")
         values = rows.read(self.view(x, tensors), x.element)
         positions = rows.row(Ref(Constant(np.arange(rows.columns, dtype=np.int32))), INT32)
 
-        def candidate(x: Number, best: Number, position: Number) -> Term:
+        def candidate(x: TensorValue, best: TensorValue, position: TensorValue) -> Expr:
             is_best = x.wide.apply(Value.equals, best.wide)
             if x.element.dtype.kind == "f":  # a NaN wins, as in NumPy
                 is_best = is_best.apply(Value.__or__, x.wide.apply(Value.differs, x.wide))
             return is_best.apply(Value.select, position.wide, -1 if op.last else 2**31 - 1)
 
-        best = rows.fold(op.kind, F32 if x.element.dtype.kind == "f" else I32, Number.value, values)
+        best = rows.fold(op.kind, F32 if x.element.dtype.kind == "f" else I32, TensorValue.value, values)
         found = rows.fold("Max" if op.last else "Min", I32, candidate, values, best, positions)
         output = rows.column(self.ref(out, tensors), out.element)
-        rows.map(lambda at: Number(out.element, at.wide.to(Type.of(out.element.dtype))), found, into=output)
+        rows.map(lambda at: TensorValue(out.element, at.wide.to(Type.of(out.element.dtype))), found, into=output)
         return rows.plan()

@@ -9,10 +9,11 @@ from onert_py.backends.cpu.codegen.fixed_point import interpolate, leading_zeros
 from onert_py.backends.cpu.codegen.transcendental import exp, log1p
 from onert_py.backends.cpu.codegen.values import F32, I32, Value
 from onert_py.backends.cpu.codegen.vectors import gather
-from onert_py.backends.cpu.kernels.formula import Term
-from onert_py.backends.cpu.layers.base import NativeLayer, require
-from onert_py.backends.cpu.layers.numbers import NARROW, Number, rescaled
-from onert_py.backends.cpu.layers.rows import AxisPasses, Recordings, RowPasses, Rows
+from onert_py.backends.cpu.formula.tensor_values import NARROW, TensorValue, rescaled
+from onert_py.backends.cpu.kernels.formula import Expr
+from onert_py.backends.cpu.layers.base import NativeLayer
+from onert_py.backends.cpu.planning.row_passes import AxisPasses, Recordings, RowPasses, Rows
+from onert_py.backends.cpu.refusal import require
 from onert_py.backends.cpu.runtime.plan import Plan
 from onert_py.ir import FLOAT32, INT32, Element, Node
 from onert_py.ir.shapes import Tensors
@@ -22,82 +23,82 @@ _MAX_COLUMNS = {1: 4095, 2: 65535}
 """By the bytes in an integer: the sum of the exponentials must fit 31 bits."""
 
 
-class SoftmaxLayer(NativeLayer):
+class SoftmaxLayer(NativeLayer[Softmax | LogSoftmax]):
     @classmethod
-    def check(cls, node: Node) -> None:
-        assert isinstance(node.op, Softmax | LogSoftmax)
+    def check(cls, node: Node, op: Softmax | LogSoftmax) -> None:
         x, out, shape = node.input(0).element, node.output.element, node.input(0).shape or ()
         fits = out.dtype.name in NARROW if x.dtype.itemsize == 1 else x.dtype == out.dtype == np.int16
-        is_integer = isinstance(node.op, Softmax) and x.quantized and out.quantized and fits
+        is_integer = isinstance(op, Softmax) and x.quantized and out.quantized and fits
         require(is_integer or x == out == FLOAT32, f"no kernel for {x} to {out}")
-        require(node.op.beta > 0, "beta is not positive")
-        if -len(shape) <= node.op.axis < len(shape):
-            _require_sums_fit(x, shape[node.op.axis])
+        require(op.beta > 0, "beta is not positive")
+        if -len(shape) <= op.axis < len(shape):
+            _require_sums_fit(x, shape[op.axis])
 
     def pack(self, expected: Tensors | None) -> None:
         self._recordings: Recordings = {}
 
     def plan(self, tensors: Tensors) -> Plan:
-        assert isinstance(self.node.op, Softmax | LogSoftmax)
-        self._op = self.node.op
         x, out = self.node.input(0), self.node.output
-        rows = AxisPasses(self.machine, tensors[x].shape, [tensors[x].axis(self._op.axis)], self._recordings)
+        rows = AxisPasses(self.machine, tensors[x].shape, [tensors[x].axis(self.op.axis)], self._recordings)
         _require_sums_fit(x.element, rows.columns)
         passes = {1: self._bytes, 2: self._words, 4: self._floats}[x.element.dtype.itemsize]
         passes(rows, rows.read(self.view(x, tensors), x.element), rows.written(self.view(out, tensors), out.element))
         return rows.plan()
 
     def _floats(self, rows: RowPasses, x: Rows, out: Rows) -> None:
-        def logit(x: Number, largest: Number) -> Term:
-            return x.wide - largest.wide if self._op.beta == 1 else (x.wide - largest.wide) * self._op.beta
+        def logit(x: TensorValue, largest: TensorValue) -> Expr:
+            return x.wide - largest.wide if self.op.beta == 1 else (x.wide - largest.wide) * self.op.beta
 
-        largest = rows.fold("Max", F32, Number.value, x)
-        powers = rows.map(lambda x, largest: Number(FLOAT32, logit(x, largest).apply(exp)), x, largest)
-        if isinstance(self._op, LogSoftmax):
+        largest = rows.fold("Max", F32, TensorValue.value, x)
+        powers = rows.map(lambda x, largest: TensorValue(FLOAT32, logit(x, largest).apply(exp)), x, largest)
+        if isinstance(self.op, LogSoftmax):
             # Summed apart from the ones, the small powers survive in the logarithm of a probability near 1.
             ones = rows.fold("Sum", F32, lambda power: power.wide.apply(FLOAT_OPS["Floor"]), powers)
             rest = rows.fold("Sum", F32, lambda power: power.wide - power.wide.apply(FLOAT_OPS["Floor"]), powers)
-            shift = rows.map(lambda ones, rest: Number(FLOAT32, (ones.wide - 1 + rest.wide).apply(log1p)), ones, rest)
-            rows.map(lambda shift, *pair: Number(FLOAT32, logit(*pair) - shift.wide), shift, x, largest, into=out)
+            shift = rows.map(
+                lambda ones, rest: TensorValue(FLOAT32, (ones.wide - 1 + rest.wide).apply(log1p)), ones, rest
+            )
+            rows.map(lambda shift, *pair: TensorValue(FLOAT32, logit(*pair) - shift.wide), shift, x, largest, into=out)
             return
-        total = rows.fold("Sum", F32, Number.value, powers)
-        inverse = rows.map(lambda total: Number(FLOAT32, total.wide.apply(Value.__rtruediv__, 1)), total)
-        rows.map(lambda power, inverse: Number(FLOAT32, power.wide * inverse.wide), powers, inverse, into=out)
+        total = rows.fold("Sum", F32, TensorValue.value, powers)
+        inverse = rows.map(lambda total: TensorValue(FLOAT32, total.wide.apply(Value.__rtruediv__, 1)), total)
+        rows.map(lambda power, inverse: TensorValue(FLOAT32, power.wide * inverse.wide), powers, inverse, into=out)
 
     def _bytes(self, rows: RowPasses, x: Rows, out: Rows) -> None:
-        def power(x: Number, largest: Number) -> Number:
-            table = x.wide.recorder.table(self._op.exp_table(x.element).astype(np.int32))
-            return Number(INT32, table.apply(gather, largest.wide - x.wide, I32))
+        def power(x: TensorValue, largest: TensorValue) -> TensorValue:
+            table = x.wide.recorder.table(self.op.exp_table(x.element).astype(np.int32))
+            return TensorValue(INT32, table.apply(gather, largest.wide - x.wide, I32))
 
-        def in_q12(power: Number) -> Term:
+        def in_q12(power: TensorValue) -> Expr:
             return ((power.wide >> 11) + 1) >> 1
 
-        def share(power: Number, total: Number) -> Number:
+        def share(power: TensorValue, total: TensorValue) -> TensorValue:
             steps = power.wide.apply(softmax_share, total.wide, 8 * out.element.dtype.itemsize)
-            return Number(out.element, steps + out.element.limits[0], out.element.limits)
+            return TensorValue(out.element, steps + out.element.limits[0], out.element.limits)
 
-        powers = rows.map(power, x, rows.fold("Max", I32, Number.value, x))
+        powers = rows.map(power, x, rows.fold("Max", I32, TensorValue.value, x))
         rows.map(share, powers, rows.fold("Sum", I32, in_q12, powers), into=out)
 
     def _words(self, rows: RowPasses, x: Rows, out: Rows) -> None:
-        assert isinstance(self._op, Softmax)
-        rescale, exps, inverses = self._op.int16_tables(x.element)
+        assert isinstance(self.op, Softmax)
+        rescale, exps, inverses = self.op.int16_tables(x.element)
 
-        def power(x: Number, largest: Number) -> Number:
+        def power(x: TensorValue, largest: TensorValue) -> TensorValue:
             logit = rescaled(x.wide - largest.wide, rescale, self.machine.target).clamp(-65535, 0) + 32767
-            return Number(INT32, logit.apply(interpolate, logit.recorder.table(exps.astype(np.int32))))
+            return TensorValue(INT32, logit.apply(interpolate, logit.recorder.table(exps.astype(np.int32))))
 
-        def inverse(total: Number) -> Number:
-            leading = (total.wide << total.wide.apply(leading_zeros) - 1 >> 13) + 1 >> 1
+        def inverse(total: TensorValue) -> TensorValue:
+            normalized = total.wide << (total.wide.apply(leading_zeros) - 1)
+            leading = ((normalized >> 13) + 1) >> 1
             fraction = (leading - 3 * 2**15).clamp(-32768, 32767)
-            return Number(INT32, fraction.apply(interpolate, fraction.recorder.table(inverses.astype(np.int32))))
+            return TensorValue(INT32, fraction.apply(interpolate, fraction.recorder.table(inverses.astype(np.int32))))
 
-        def share(power: Number, inverse: Number, total: Number) -> Number:
-            halves = power.wide * inverse.wide >> total.wide.apply(leading_zeros).apply(Value.__rsub__, 30)
-            return Number(out.element, halves + 1 >> 1, (0, 32767))
+        def share(power: TensorValue, inverse: TensorValue, total: TensorValue) -> TensorValue:
+            halves = (power.wide * inverse.wide) >> total.wide.apply(leading_zeros).apply(Value.__rsub__, 30)
+            return TensorValue(out.element, (halves + 1) >> 1, (0, 32767))
 
-        powers = rows.map(power, x, rows.fold("Max", I32, Number.value, x))
-        total = rows.fold("Sum", I32, Number.value, powers)
+        powers = rows.map(power, x, rows.fold("Max", I32, TensorValue.value, x))
+        total = rows.fold("Sum", I32, TensorValue.value, powers)
         rows.map(share, powers, rows.map(inverse, total), total, into=out)
 
 

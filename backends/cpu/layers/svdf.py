@@ -5,15 +5,16 @@ from __future__ import annotations
 import numpy as np
 
 from onert_py.backends.cpu.codegen.values import F32, I32
-from onert_py.backends.cpu.kernels.formula import Term
-from onert_py.backends.cpu.layers.base import NativeLayer, require
-from onert_py.backends.cpu.layers.chain import FullyConnectedLayer
-from onert_py.backends.cpu.layers.copies import copy_tasks
-from onert_py.backends.cpu.layers.nested import Dense, dense_node, rescaling_node
-from onert_py.backends.cpu.layers.numbers import Number, rescaled
+from onert_py.backends.cpu.convolution.direct import check_weighted
+from onert_py.backends.cpu.formula.tensor_values import TensorValue, rescaled
+from onert_py.backends.cpu.kernels.formula import Expr
+from onert_py.backends.cpu.layers.base import NativeLayer
+from onert_py.backends.cpu.layers.inner_dense import Dense, dense_node, rescaling_node
 from onert_py.backends.cpu.layers.recurrent import activated, check_activations, reserved
-from onert_py.backends.cpu.layers.rows import RowPasses
-from onert_py.backends.cpu.layers.strided import View
+from onert_py.backends.cpu.planning.copies import copy_tasks
+from onert_py.backends.cpu.planning.row_passes import RowPasses
+from onert_py.backends.cpu.planning.views import View
+from onert_py.backends.cpu.refusal import require
 from onert_py.backends.cpu.runtime.plan import Constant, Plan, Ref
 from onert_py.ir import FLOAT32, INT32, Node
 from onert_py.ir.shapes import Tensors
@@ -21,16 +22,15 @@ from onert_py.ops.convolution import FullyConnected
 from onert_py.ops.svdf import SVDF
 
 
-class SVDFLayer(NativeLayer):
+class SVDFLayer(NativeLayer[SVDF]):
     @classmethod
-    def check(cls, node: Node) -> None:
-        assert isinstance(node.op, SVDF)
+    def check(cls, node: Node, op: SVDF) -> None:
         _, features, times, state, *bias = node.present_inputs
         require(all(each.is_constant for each in (features, times, *bias)), "the weights are computed in the run")
         require(features.tensor.rank == 2, "the weights have a wrong shape")
         require(node.output.element.quantized or node.output.element == state.element, "no kernel for the state's type")
-        check_activations(node.op.activation)
-        FullyConnectedLayer.check(_features(node))
+        check_activations(op.activation)
+        check_weighted(_features(node))
 
     def pack(self, expected: Tensors | None) -> None:
         batch = expected[self.node.output].shape[0] if expected else 1
@@ -58,21 +58,20 @@ class SVDFLayer(NativeLayer):
         return plan
 
     def _filter(self, batch: int, units: int, memories: Ref, output: Ref) -> RowPasses:
-        op, out = self.node.op, self.node.output.element
-        assert isinstance(op, SVDF)
+        op, out = self.op, self.node.output.element
         times, state, bias = self.node.input(2).tensor, self.node.input(3).element, self.node.optional_input(4)
         wide, values = (INT32, times.centered()) if out.quantized else (FLOAT32, times.real())
         offsets = np.zeros(units) if not bias else bias.tensor.data if out.quantized else bias.tensor.real()
         weights, biases = (Ref(Constant(np.tile(each.ravel(), batch).astype(wide.dtype))) for each in (values, offsets))
 
-        def weighted(memory: Number, weight: Number) -> Term:
+        def weighted(memory: TensorValue, weight: TensorValue) -> Expr:
             return (memory.centered() if out.quantized else memory.wide) * weight.wide
 
-        def result(total: Number, bias: Number) -> Number:
+        def result(total: TensorValue, bias: TensorValue) -> TensorValue:
             if not out.quantized:
-                return Number(out, activated(op.activation, total.wide + bias.wide))
+                return TensorValue(out, activated(op.activation, total.wide + bias.wide))
             rescale = op.output_rescale(state, times.element, out)
-            return Number.saturated(rescaled(total.wide + bias.wide, rescale, self.machine.target), out)
+            return TensorValue.saturated(rescaled(total.wide + bias.wide, rescale, self.machine.target), out)
 
         rows = RowPasses(self.machine, batch * units, times.size // units)
         factors = rows.matrix(memories, state), rows.matrix(weights, wide)

@@ -11,7 +11,8 @@ from onert_py.backends.cpu.codegen.function import Function
 from onert_py.backends.cpu.runtime.executable import Code
 from onert_py.backends.cpu.runtime.plan import KernelSpec
 from onert_py.backends.cpu.target import Target
-from onert_py.cache import DiskCache
+from onert_py.support import integers
+from onert_py.support.disk_cache import DiskCache
 
 _in_use: WeakValueDictionary[tuple[KernelSpec, Target], Code] = WeakValueDictionary()
 
@@ -53,5 +54,13 @@ def _generator_version() -> str:
     import llvmlite
 
     backend = Path(__file__).parent.parent
-    sources = sorted([*backend.glob("codegen/*.py"), *backend.glob("kernels/*.py"), backend / "target.py"])
+    sources = sorted(
+        [
+            *backend.glob("codegen/*.py"),
+            *backend.glob("kernels/*.py"),
+            backend / "runtime/runner.py",
+            backend / "target.py",
+        ]
+    )
+    sources.append(Path(integers.__file__))
     return llvmlite.__version__ + hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()

@@ -18,7 +18,7 @@ _FIXED_REGIONS = (Temporary.SCRATCH, Temporary.SHARED, "syscall", "table", "pool
 
 
 class LaunchTable:
-    """The words that kernels/runner.py walks. They hold no addresses, only offsets into numbered regions."""
+    """The words that runtime/runner.py walks. They hold no addresses, only offsets into numbered regions."""
 
     def __init__(self, plans: list[Plan]) -> None:
         self.regions: dict[object, int] = {base: index for index, base in enumerate(_FIXED_REGIONS)}

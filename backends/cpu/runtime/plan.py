@@ -13,6 +13,7 @@ import numpy as np
 from onert_py.backends.cpu.codegen.function import Function
 from onert_py.exec import HOST, IFunction
 from onert_py.ir import Array, Operand
+from onert_py.support.integers import round_up
 
 
 class KernelSpec(ABC):
@@ -49,6 +50,8 @@ class Variable:
 
 
 class Ref(NamedTuple):
+    """A place, as a number of bytes from the start of something whose address is not known yet."""
+
     base: Operand | Constant | Variable | Temporary
     offset: int = 0
     step: int = 0
@@ -59,6 +62,8 @@ class Ref(NamedTuple):
 
 
 class Call(NamedTuple):
+    """The arguments are in the order that the kernel's docstring gives. Counts are at least 1; strides are bytes."""
+
     kernel: KernelSpec
     arguments: list[Ref | int]
 
@@ -83,6 +88,8 @@ class Guard(NamedTuple):
 
 @dataclass
 class Plan:
+    """All the work of one layer, and the bytes of each kind of temporary memory that it needs."""
+
     phases: list[list[list[Series]]] = field(default_factory=list)
     """The tasks of a phase may run at once; a phase starts when the one before has ended."""
     sizes: dict[Temporary, int] = field(default_factory=lambda: dict.fromkeys(Temporary, 0))
@@ -103,5 +110,5 @@ class Plan:
 
     def reserve(self, size: int, where: Temporary = Temporary.SCRATCH) -> Ref:
         ref = Ref(where, self.sizes[where])
-        self.sizes[where] += -(-size // HOST.alignment) * HOST.alignment
+        self.sizes[where] += round_up(size, HOST.alignment)
         return ref

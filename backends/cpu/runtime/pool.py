@@ -17,8 +17,8 @@ import numpy as np
 
 from onert_py.backends.cpu.runtime.executable import Code
 from onert_py.exec import HOST
-from onert_py.exec.locks import delaying_fork, fork_safe
 from onert_py.ir import Array
+from onert_py.support.fork_safety import delaying_fork, fork_safe
 
 _SCRATCH, _TABLE, _POOL = 0, 3, 4  # among the fixed regions
 _KERNEL = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
@@ -26,7 +26,7 @@ _SYSCALL_ADDRESS = ctypes.cast(ctypes.CDLL(None).syscall, ctypes.c_void_p).value
 
 
 class ThreadPool:
-    """`routine` gives the code of kernels/runner.py by name, and `block_bytes` is the memory that it shares."""
+    """`routine` gives the code of runtime/runner.py by name, and `block_bytes` is the memory that it shares."""
 
     def __init__(self, routine: Callable[[str], Code], block_bytes: int, threads: int, spin: bool) -> None:
         self.threads = threads

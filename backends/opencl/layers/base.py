@@ -16,6 +16,7 @@ from onert_py.backends.opencl.memory import DeviceMemory
 from onert_py.exec import Frame, IFunction
 from onert_py.ir import Array, Node, Operand, Tensor
 from onert_py.ir.shapes import Tensors
+from onert_py.support.integers import ceil_div
 
 C_TYPES = {
     "bool": "uchar",
@@ -38,7 +39,7 @@ Argument = Operand | Array | cl.Buffer | int | float
 
 
 @dataclass(frozen=True)
-class Launch:
+class KernelRun:
     kernel: str
     defines: Mapping[str, object]
     """Its build options. Launches with the same ones share a program, so extents belong in the arguments."""
@@ -69,7 +70,7 @@ class Layer(IFunction):
         """Upload what the kernels need whatever the shapes."""
 
     @abstractmethod
-    def launches(self, tensors: Tensors) -> Iterable[Launch]:
+    def launches(self, tensors: Tensors) -> Iterable[KernelRun]:
         """The work for these shapes, in order. An operand that is not part of the graph is scratch memory."""
 
     def prepare(self) -> None:
@@ -117,7 +118,7 @@ class Layer(IFunction):
     def slices(self, channels: int) -> int:
         return ceil_div(channels, self.tuning.lanes)
 
-    def _nonempty_launches(self, tensors: Tensors) -> list[Launch]:
+    def _nonempty_launches(self, tensors: Tensors) -> list[KernelRun]:
         if not any(tensors[operand].size for operand in self.node.outputs):
             return []
         for operand in (*self.node.present_inputs, *self.node.outputs):  # before any count is cut to 32 bits
@@ -125,7 +126,7 @@ class Layer(IFunction):
         with self.node.blamed():
             return [launch for launch in self.launches(tensors) if launch.items]
 
-    def _program(self, launch: Launch) -> cl.Program:
+    def _program(self, launch: KernelRun) -> cl.Program:
         return self.memory.device.program(launch.kernel, {"LANES": self.tuning.lanes, **launch.defines})
 
     def _lowered(self, argument: Array | cl.Buffer | int | float) -> Any:
@@ -149,7 +150,3 @@ def is_float(operand: Operand) -> bool:
 def why_types_differ(node: Node) -> str | None:
     x, y = node.input(0).element, node.output.element
     return None if x.dtype == y.dtype else f"no {node.op.name} kernel from {x} to {y}"
-
-
-def ceil_div(count: int, size: int) -> int:
-    return -(-count // size)

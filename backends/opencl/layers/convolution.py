@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from onert_py.backends.opencl.layers.base import BYTES, C_TYPES, FLOATS, Argument, Launch, Layer, ceil_div, is_float
+from onert_py.backends.opencl.layers.base import BYTES, C_TYPES, FLOATS, Argument, KernelRun, Layer, is_float
 from onert_py.backends.opencl.layers.elementwise import ElementwiseLayer, LookupLayer
 from onert_py.backends.opencl.layers.epilogue import Epilogue
 from onert_py.backends.opencl.layers.rescale import ROUNDINGS
@@ -15,9 +15,10 @@ from onert_py.backends.opencl.layers.window import pointwise_axes, why_unsupport
 from onert_py.backends.opencl.memory import DeviceMemory
 from onert_py.backends.opencl.tuning import TILE_SLICES
 from onert_py.ir import Array, Node, Operand, Shape
-from onert_py.ir.shapes import Phase, Tensors
+from onert_py.ir.shapes import Tensors, Timing
 from onert_py.ops.convolution import Conv, TransposeConv, Weighted
 from onert_py.ops.fused import Fused, members_of
+from onert_py.support.integers import ceil_div
 
 
 def why_unsupported_sums(node: Node) -> str | None:
@@ -58,9 +59,9 @@ class ConvolutionLayer(Layer):
     def pack(self) -> None:
         self._epilogue_arguments = self._epilogue.arguments(self.memory)
 
-    def launches(self, tensors: Tensors) -> Iterator[Launch]:
+    def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
         members, residual = self._members, self._epilogue.residual
-        tensors.propagate(members, dict.fromkeys(members, Phase.RUN))
+        tensors.propagate(members, dict.fromkeys(members, Timing.RUN))
         if not residual or tensors[residual].shape == tensors[self._head.output].shape:
             yield self._launch(tensors)
             return
@@ -71,7 +72,7 @@ class ConvolutionLayer(Layer):
             layer.pack()
             yield from layer.launches(tensors)
 
-    def _launch(self, tensors: Tensors) -> Launch:
+    def _launch(self, tensors: Tensors) -> KernelRun:
         op, x, y = self._head.op, self._head.input(0), self._epilogue.output
         outputs, *kernel, depth = self._head.input(1).tensor.shape
         groups = tensors[x].shape[-1] // depth if kernel else 1
@@ -90,7 +91,7 @@ class ConvolutionLayer(Layer):
         blocks = groups * ceil_div(self.slices(outputs // groups), self._block_slices(outputs // groups))
         sizes = [groups, depth, outputs // groups, x.element.zero_point]
         arguments = [y, x, *constants, axes, *sizes, *self._epilogue_arguments]
-        return Launch("convolution", defines | {"PIXELS": tile_pixels}, tiles * blocks, arguments, is_tiled=True)
+        return KernelRun("convolution", defines | {"PIXELS": tile_pixels}, tiles * blocks, arguments, is_tiled=True)
 
     def _axes(self, x: Shape, y: Shape, kernel: Shape, pixels: int) -> Array:
         op = self._head.op

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onert_py.backends.opencl.layers.base import BYTES, FLOATS, Argument, Launch, Layer, is_float
+from onert_py.backends.opencl.layers.base import BYTES, FLOATS, Argument, KernelRun, Layer, is_float
 from onert_py.backends.opencl.layers.tables import evaluated, table_of
 from onert_py.backends.opencl.layers.walk import Walk
 from onert_py.backends.opencl.sources import functions
@@ -18,10 +18,10 @@ from onert_py.ops.quantized import UNBOUNDED, stored_bounds
 
 
 class _ElementwiseLayer(Layer):
-    def launch(self, kernel: str, defines: dict[str, object], shapes: list[Shape], *arguments: Argument) -> Launch:
+    def launch(self, kernel: str, defines: dict[str, object], shapes: list[Shape], *arguments: Argument) -> KernelRun:
         """`shapes` begins with the output's."""
         walk = Walk.broadcasting(shapes, self.tuning.span)
-        return Launch(kernel, defines, walk.items, [walk.table, self.node.output, *arguments])
+        return KernelRun(kernel, defines, walk.items, [walk.table, self.node.output, *arguments])
 
     def shapes(self, tensors: Tensors) -> list[Shape]:
         return [tensors[operand].shape for operand in (self.node.output, *self.node.present_inputs)]
@@ -41,7 +41,7 @@ class ElementwiseLayer(_ElementwiseLayer):
             return "its inputs and output must have one type"
         return None if function_of(node) else f"no {node.op.name} kernel for {x.element}"
 
-    def launches(self, tensors: Tensors) -> Iterator[Launch]:
+    def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
         op, inputs, out = self.node.op, self.node.present_inputs, self.node.output
         defines = self.type_defines(inputs[0], out) | {"FUNCTION": function_of(self.node)}
         activation = op.bounds if isinstance(op, Clamp) else op.activation if isinstance(op, Binary) else UNBOUNDED
@@ -59,8 +59,10 @@ def function_of(node: Node) -> str | None:
     """The macro of kernels/functions.h that computes the node."""
     if isinstance(node.op, Clamp):
         return "UNARY_Identity"
-    of_floats = is_float(node.input(0))
-    prefixes = ["BINARY", *["FLOAT_BINARY"] * of_floats] if len(node.inputs) == 2 else ["UNARY"] * of_floats
+    if is_float(node.input(0)):
+        prefixes = ["BINARY", "FLOAT_BINARY"] if len(node.inputs) == 2 else ["UNARY"]
+    else:
+        prefixes = ["BINARY"] if len(node.inputs) == 2 else []
     return next((f"{prefix}_{node.op.name}" for prefix in prefixes if node.op.name in functions(prefix)), None)
 
 
@@ -84,7 +86,7 @@ class LookupLayer(_ElementwiseLayer):
         assert table is not None
         self._table = self.memory.upload(self.memory.as_stored(table))
 
-    def launches(self, tensors: Tensors) -> Iterator[Launch]:
+    def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
         inputs = self.node.present_inputs
         row_length = 256 if len(inputs) == 2 else 0
         defines = self.copying_defines(self.node.output)
@@ -115,7 +117,7 @@ class QuantizeLayer(_ElementwiseLayer):
     def _quantized(self, values: Array) -> Array:
         return evaluated(self.node.op, [FLOAT32], [values], self.node.output.element)
 
-    def launches(self, tensors: Tensors) -> Iterator[Launch]:
+    def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
         x = self.node.input(0)
         yield self.launch("quantize", self.type_defines(x, self.node.output), self.shapes(tensors), x, *self._arguments)
 
@@ -126,7 +128,7 @@ def _nth_floats(ranks: Array) -> Array:
 
 
 class CastLayer(_ElementwiseLayer):
-    def launches(self, tensors: Tensors) -> Iterator[Launch]:
+    def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
         x, out = self.node.input(0), self.node.output
         defines = self.type_defines(x, out) | {"TO_BOOL": int(out.element.dtype == np.bool_)}
         if not is_float(x):
@@ -135,7 +137,7 @@ class CastLayer(_ElementwiseLayer):
 
 
 class SelectLayer(_ElementwiseLayer):
-    def launches(self, tensors: Tensors) -> Iterator[Launch]:
+    def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
         op, inputs = self.node.op, self.node.present_inputs
         assert isinstance(op, Select)
         shapes = self.shapes(tensors)

@@ -8,11 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from onert_py.backends.opencl.layers.base import Launch, Layer, ceil_div, why_types_differ
+from onert_py.backends.opencl.layers.base import KernelRun, Layer, why_types_differ
 from onert_py.exec import Frame, FunctionSequence, IFunction, ITensor
 from onert_py.ir import INT32, Node, Operand, Shape, Tensor
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.gather import Gather, GatherND
+from onert_py.support.integers import ceil_div
 
 
 class GatherLayer(Layer):
@@ -27,11 +28,11 @@ class GatherLayer(Layer):
     def pack(self) -> None:
         self._rows = Operand(INT32)
 
-    def launches(self, tensors: Tensors) -> Iterator[Launch]:
+    def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
         x, y, span = self.node.input(0), self.node.output, self.tuning.span
         length = math.prod(self._split_shape(tensors)[1])
         items = tensors[y].size // length * ceil_div(length, span)
-        yield Launch("gather", self.copying_defines(y), items, [y, x, self._rows, length, span])
+        yield KernelRun("gather", self.copying_defines(y), items, [y, x, self._rows, length, span])
 
     def bind(self, frame: Frame) -> IFunction:
         grid, row = self._split_shape(frame.tensors)

@@ -6,16 +6,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onert_py.backends.opencl.layers.base import BYTES, FLOATS, Launch, Layer, ceil_div, is_float
+from onert_py.backends.opencl.layers.base import BYTES, FLOATS, KernelRun, Layer, is_float
 from onert_py.backends.opencl.layers.convolution import in_blocks, why_unsupported_sums
 from onert_py.backends.opencl.layers.epilogue import Epilogue
 from onert_py.backends.opencl.layers.movement import copy_launch
 from onert_py.backends.opencl.layers.walk import Walk, broadcast_strides
 from onert_py.errors import DeviceError
-from onert_py.exec.copies import Region
 from onert_py.ir import Node, Operand, Shape, Tensor
+from onert_py.ir.regions import Region
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.matmul import BatchMatMul
+from onert_py.support.integers import ceil_div
 
 _MAX_INTEGER_DEPTH = 2**15
 
@@ -32,7 +33,7 @@ class MatMulLayer(Layer):
             return "the right matrices must have one scale"
         return why_unsupported_sums(node)
 
-    def launches(self, tensors: Tensors) -> Iterator[Launch]:
+    def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
         op, a, b, y = self.node.op, self.node.input(0), self.node.input(1), self.node.output
         assert isinstance(op, BatchMatMul)
         left, right = tensors[a].shape, tensors[b].shape
@@ -45,15 +46,15 @@ class MatMulLayer(Layer):
             source, b = b, Operand(b.element)
             tensors[b] = Tensor(b.element, (*right[:-2], depth, columns))
             *outer, column_stride, depth_stride = broadcast_strides(right, len(right))
-            target = Region(b, 0, broadcast_strides(tensors[b].shape, len(right)))
-            yield copy_launch(self, tensors[b].shape, target, Region(source, 0, (*outer, depth_stride, column_stride)))
+            target = Region.whole(b, tensors[b].shape)
+            yield copy_launch(self, target, Region(source, target.shape, (*outer, depth_stride, column_stride)))
 
         stacks = Walk.broadcasting([np.broadcast_shapes(left[:-2], right[:-2]), left[:-2], right[:-2]], span=1)
         epilogue, tile_rows = Epilogue(self.node), self.tuning.tile_pixels
         terms = in_blocks(epilogue.terms(columns), 1, self.tuning.lanes).swapaxes(1, 2)
         strides = (1, rows) if op.transpose_a else (depth, 1)
         zero_points = a.element.zero_point, b.element.zero_point
-        yield Launch(
+        yield KernelRun(
             "matmul",
             self.type_defines(a, y) | epilogue.defines | {"WEIGHT": self.c_type(b), "ROWS": tile_rows},
             stacks.items * ceil_div(rows, tile_rows) * self.slices(columns),

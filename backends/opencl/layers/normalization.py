@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onert_py.backends.opencl.layers.base import FLOATS, Argument, Launch, Layer
+from onert_py.backends.opencl.layers.base import FLOATS, Argument, KernelRun, Layer
 from onert_py.backends.opencl.layers.reduction import Reduction
 from onert_py.backends.opencl.layers.walk import Walk
 from onert_py.ir import INT32, Node, Operand, Tensor
@@ -29,7 +29,7 @@ class NormalizationLayer(Layer):
         self._gain = self.node.optional_input(1) or Operand.constant(np.ones((), dtype))
         self._offset = self.node.optional_input(2) or Operand.constant(np.zeros((), dtype))
 
-    def launches(self, tensors: Tensors) -> Iterator[Launch]:
+    def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
         op, x, y = self.node.op, self.node.input(0), self.node.output
         assert isinstance(op, Normalize | L2Normalize)
         axes = op.axes if isinstance(op, Normalize) else (-1,)
@@ -52,4 +52,4 @@ class NormalizationLayer(Layer):
             [tensors[each].shape for each in (x, means, self._gain, self._offset)], self.tuning.span
         )
         arguments: list[Argument] = [walk.table, y, x, means, squares, self._gain, self._offset, float(op.epsilon)]
-        yield Launch("normalization", defines, walk.items, arguments)
+        yield KernelRun("normalization", defines, walk.items, arguments)

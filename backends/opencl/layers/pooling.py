@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onert_py.backends.opencl.layers.base import BYTES, FLOATS, Launch, Layer, is_float, why_types_differ
+from onert_py.backends.opencl.layers.base import BYTES, FLOATS, KernelRun, Layer, is_float, why_types_differ
 from onert_py.backends.opencl.layers.window import why_unsupported_window, window_axes
 from onert_py.ir import Node
 from onert_py.ir.shapes import Tensors
@@ -28,7 +28,7 @@ class PoolLayer(Layer):
             return "its sums do not fit integers"
         return why_unsupported_window(op.window) or why_types_differ(node)
 
-    def launches(self, tensors: Tensors) -> Iterator[Launch]:
+    def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
         op, x, y = self.node.op, self.node.input(0), self.node.output
         assert isinstance(op, Pool)
         extents, (*pixels, channels) = tensors[x].shape[1:-1], tensors[y].shape
@@ -41,6 +41,6 @@ class PoolLayer(Layer):
             numbers = np.array([start, *stored_bounds(y.element, op.activation)], np.int32)
         axes = window_axes(op.window, extents, tuple(pixels[1:]), op.kernel)
         counts = np.ones(1, np.int32) if op.kind == "Max" else op.cell_counts(extents).astype(np.int32)
-        yield Launch(
+        yield KernelRun(
             "pool", defines, math.prod(pixels) * self.slices(channels), [y, x, axes, channels, counts, numbers]
         )

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onert_py.backends.opencl.layers.base import BYTES, FLOATS, Argument, Launch, Layer, is_float, why_types_differ
+from onert_py.backends.opencl.layers.base import BYTES, FLOATS, Argument, KernelRun, Layer, is_float, why_types_differ
 from onert_py.backends.opencl.layers.rescale import rescale_words
 from onert_py.backends.opencl.layers.walk import Walk, broadcast_strides
 from onert_py.ir import Array, Node, Shape, Tensor
@@ -29,10 +29,10 @@ class Reduction:
         self._kept = Walk.broadcasting([self.kept_shape, shape], 1 if self._along_rows else lanes)
         self._reduced = Walk.over(reduced_shape, [broadcast_strides(shape, len(shape))], _RUN_LENGTH)
 
-    def launch(self, defines: dict[str, object], *arguments: Argument) -> Launch:
+    def launch(self, defines: dict[str, object], *arguments: Argument) -> KernelRun:
         defines = defines | ({"ALONG_ROWS": 1} if self._along_rows else {})
         walks: list[Argument] = [self._kept.table, self._reduced.items, self._reduced.table]
-        return Launch("reduce", defines, self._kept.items, [*walks, *arguments], is_tiled=True)
+        return KernelRun("reduce", defines, self._kept.items, [*walks, *arguments], is_tiled=True)
 
 
 class ReduceLayer(Layer):
@@ -48,7 +48,7 @@ class ReduceLayer(Layer):
             is_supported = x == y and not x.quantized and (is_float(node.output) or op.kind != "Mean")
         return why_types_differ(node) if is_supported else f"no {op.name} kernel from {x} to {y}"
 
-    def launches(self, tensors: Tensors) -> Iterator[Launch]:
+    def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
         op, x, y = self.node.op, self.node.input(0), self.node.output
         assert isinstance(op, Reduce)
         reduction = Reduction(tensors[x].shape, op.axes(tensors[x], tensors[self.node.input(1)]), self.tuning.lanes)
@@ -70,12 +70,12 @@ class ReduceLayer(Layer):
 class ArgMinMaxLayer(Layer):
     types = (*FLOATS, *BYTES, "int16", "int32")
 
-    def launches(self, tensors: Tensors) -> Iterator[Launch]:
+    def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
         op, x, y = self.node.op, self.node.input(0), self.node.output
         assert isinstance(op, ArgMinMax)
         outer, extent, inner = around(tensors[x], tensors[self.node.input(1)].ints()[0])
         defines = self.type_defines(x, y) | {"IS_MAX": int(op.kind == "Max")}
-        yield Launch("arg_extreme", defines, outer * inner, [y, x, extent, inner, int(op.last)])
+        yield KernelRun("arg_extreme", defines, outer * inner, [y, x, extent, inner, int(op.last)])
 
 
 def around(x: Tensor, axis: int) -> Shape:

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onert_py.backends.opencl.layers.base import BYTES, FLOATS, Launch, Layer, ceil_div, why_types_differ
+from onert_py.backends.opencl.layers.base import BYTES, FLOATS, KernelRun, Layer, why_types_differ
 from onert_py.ir import Array, Node
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.resize import ResizeBilinear, ResizeNearest
+from onert_py.support.integers import ceil_div
 
 
 class ResizeLayer(Layer):
@@ -19,7 +20,7 @@ class ResizeLayer(Layer):
     def why_unsupported(cls, node: Node) -> str | None:
         return why_types_differ(node)
 
-    def launches(self, tensors: Tensors) -> Iterator[Launch]:
+    def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
         x, y = self.node.input(0), self.node.output
         extents, (batch, height, width, channels) = tensors[x].shape[1:3], tensors[y].shape
         defines = self.type_defines(x, y) | {"ONE": 1024 if x.element.dtype == np.int8 else 1}
@@ -29,7 +30,7 @@ class ResizeLayer(Layer):
             defines |= {"NUMBER": "float", "ROUNDS_UP": 1}
         samples, span = map(self._samples, extents, (height, width)), self.tuning.span
         items = batch * height * width * ceil_div(channels, span)
-        yield Launch("resize", defines, items, [y, x, *samples, *extents, height, width, channels, span])
+        yield KernelRun("resize", defines, items, [y, x, *samples, *extents, height, width, channels, span])
 
     def _samples(self, extent: int, count: int) -> Array:
         """The Samples of kernels/resize.cl."""

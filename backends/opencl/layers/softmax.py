@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onert_py.backends.opencl.layers.base import BYTES, FLOATS, Argument, Launch, Layer, is_float
+from onert_py.backends.opencl.layers.base import BYTES, FLOATS, Argument, KernelRun, Layer, is_float
 from onert_py.backends.opencl.layers.reduction import around
 from onert_py.ir import Node
 from onert_py.ir.shapes import Tensors
@@ -27,7 +27,7 @@ class SoftmaxLayer(Layer):
             return None
         return f"no {op.name} kernel from {x.element} to {y.element}"
 
-    def launches(self, tensors: Tensors) -> Iterator[Launch]:
+    def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
         op, x, y = self.node.op, self.node.input(0), self.node.output
         assert isinstance(op, Softmax | LogSoftmax)
         outer, extent, inner = around(tensors[x], op.axis)
@@ -35,7 +35,7 @@ class SoftmaxLayer(Layer):
         if is_float(x):
             defines["IS_LOG"] = int(isinstance(op, LogSoftmax))
             arguments: list[Argument] = [y, x, extent, inner, float(op.beta)]
-            yield Launch("softmax", defines, outer * self.slices(inner), arguments, is_tiled=True)
+            yield KernelRun("softmax", defines, outer * self.slices(inner), arguments, is_tiled=True)
         else:
             powers = op.exp_table(x.element).astype(np.int32)
-            yield Launch("integer_softmax", defines, outer * inner, [y, x, extent, inner, powers, *y.element.limits])
+            yield KernelRun("integer_softmax", defines, outer * inner, [y, x, extent, inner, powers, *y.element.limits])

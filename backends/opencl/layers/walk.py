@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from onert_py.backends.opencl.layers.base import ceil_div
 from onert_py.ir import Array, Shape
+from onert_py.support.integers import ceil_div
 
 _TENSORS = 4
 

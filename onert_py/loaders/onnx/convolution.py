@@ -12,11 +12,10 @@ from onert_py.loaders.onnx.operator import Operator, converts, integers, scalar
 from onert_py.loaders.onnx.shapes import reshaped
 from onert_py.ops.convolution import Conv, TransposeConv
 from onert_py.ops.elementwise import Unary
+from onert_py.ops.grid_sampling import DeformConv
 from onert_py.ops.matmul import BatchMatMul
-from onert_py.ops.patches import FoldPatches, LpPool, MaxPoolIndices, MaxUnpool
-from onert_py.ops.pooling import Pool
+from onert_py.ops.pooling import LpPool, MaxPoolIndices, MaxUnpool, Pool
 from onert_py.ops.reduction import Reduce
-from onert_py.ops.sampling import DeformConv
 from onert_py.ops.window import Window
 
 _PADDINGS = {"NOTSET": None, "": None, "VALID": None, "SAME_UPPER": "same", "SAME_LOWER": "same_lower"}
@@ -95,14 +94,6 @@ def _transpose_conv(operator: Operator, kernel: Shape) -> TransposeConv:
 @converts("DeformConv")
 def deform_conv(operator: Operator) -> Op:
     return DeformConv(window_of(operator, operator.rank(1) - 2), operator.attribute("offset_group", 1))
-
-
-@converts("Col2Im")
-def col2im(operator: Operator) -> Op:
-    shape = operator.input(1).shape
-    if not shape or not is_static(shape):
-        raise UnsupportedError("a number of axes that is only known at run time")
-    return FoldPatches(window_of(operator, shape[0]))
 
 
 def _kernel_and_window(operator: Operator) -> tuple[Shape, Window]:

@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper, shape_inference
 
 from onert_py.errors import ExecutionError
 from onert_py.ir import DYNAMIC, Node, Operand, Shape, Tensor
-from onert_py.ir.shapes import Phase, Tensors
+from onert_py.ir.shapes import Tensors, Timing
 from onert_py.loaders.onnx.tensors import type_of
 from onert_py.ops.elementwise import Elementwise
 from onert_py.ops.movement import Movement
@@ -85,7 +85,7 @@ def fold(node: Node) -> bool:
         return False
     tensors = Tensors()
     try:
-        tensors.propagate([node], {node: Phase.BIND})
+        tensors.propagate([node], {node: Timing.BIND})
     except ExecutionError:
         return False
     for operand in node.outputs:

@@ -7,15 +7,13 @@ from onert_py.loaders.onnx.casts import FLOAT64, cast
 from onert_py.loaders.onnx.layout import transposed
 from onert_py.loaders.onnx.operator import Operator, converts, integers, scalar
 from onert_py.loaders.onnx.shapes import END, counted, extent, extents, reshaped
-from onert_py.ops.along_axis import GatherElements, ScatterElements, UniqueSlices
-from onert_py.ops.columns import ColumnsToImage
+from onert_py.ops.detection import SuppressByClass
 from onert_py.ops.elementwise import Binary
-from onert_py.ops.gather import Gather, GatherND, ReverseSequence
+from onert_py.ops.gather import Gather, GatherElements, GatherND, ReverseSequence
 from onert_py.ops.reshape import Squeeze
-from onert_py.ops.scatter import Combiner, OneHot, ScatterND
-from onert_py.ops.search import NonZero
+from onert_py.ops.scatter import ColumnsToImage, Combiner, OneHot, ScatterElements, ScatterND
+from onert_py.ops.search import NonZero, UniqueSlices
 from onert_py.ops.slicing import Slice
-from onert_py.ops.suppression import SuppressByClass
 
 _COMBINERS: dict[str, Combiner | None] = {
     "none": None,

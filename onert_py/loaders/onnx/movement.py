@@ -10,10 +10,10 @@ from onert_py.ir import Op, Operand
 from onert_py.loaders.onnx.layout import on_channels_last, transposed
 from onert_py.loaders.onnx.operator import Operator, converts, integers, scalar
 from onert_py.loaders.onnx.shapes import all_axes, extent, reshaped
-from onert_py.ops.blocks import DepthToSpace, SpaceToDepth
 from onert_py.ops.movement import BorderPad, BroadcastTo, Concat, Pad, Tile, Transpose
 from onert_py.ops.scatter import ScatterND
 from onert_py.ops.slicing import Reverse, Slice, Split
+from onert_py.ops.space_to_depth import DepthToSpace, SpaceToDepth
 
 _BORDERS: dict[str, Literal["reflect", "edge", "wrap"] | None] = {
     "constant": None,

@@ -110,7 +110,7 @@ class Operator:
         index, code = self.scope.origin
         node = Node(op, list(inputs), list(self.outputs if outputs is None else outputs), (index,), code=code)
         node.name = self.proto.name
-        if not (fold(node) or self.scope.reader.sketches.fold(node)):
+        if not (fold(node) or self.scope.context.sketches.fold(node)):
             declare_shapes(node)
             self.scope.nodes.append(node)
 

@@ -20,9 +20,9 @@ from onert_py.loaders.onnx.operator import Operator, converts, integers
 from onert_py.loaders.onnx.shapes import extents, reshaped
 from onert_py.ops.conversion import Dequantize, Quantize
 from onert_py.ops.convolution import Weighted
+from onert_py.ops.dynamic_range import DynamicQuantize
 from onert_py.ops.elementwise import Clamp, Unary
 from onert_py.ops.gather import Gather
-from onert_py.ops.hybrid import DynamicQuantize
 from onert_py.ops.matmul import BatchMatMul
 from onert_py.ops.quantized import Rounding
 from onert_py.ops.reshape import Identity

@@ -8,8 +8,8 @@ import numpy as np
 
 from onert_py.ir import Op, Operand
 from onert_py.loaders.onnx.operator import Operator, converts
-from onert_py.ops.resample import COORDINATES, ROUNDINGS, Resample
-from onert_py.ops.sampling import AffineGrid, GridSample, RoiAlign
+from onert_py.ops.grid_sampling import AffineGrid, GridSample, RoiAlign
+from onert_py.ops.resize import COORDINATES, ROUNDINGS, Resample
 
 _MODES = {"nearest": "nearest", "linear": "linear", "bilinear": "linear", "cubic": "cubic", "bicubic": "cubic"}
 

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 import onnx
 
 from onert_py.errors import ModelError, UnsupportedError
 from onert_py.ir import FLOAT32, Node, Op, Operand
 from onert_py.ir.model import MAX_NESTING
+from onert_py.loaders.onnx.context import ModelContext
 from onert_py.loaders.onnx.declare import inferred_types, merged
 from onert_py.loaders.onnx.functions import (
     bound_nodes,
@@ -27,9 +27,6 @@ from onert_py.loaders.onnx.operator import BUNDLE_CONVERTERS, CONVERTERS, Operat
 from onert_py.loaders.onnx.tensors import declared
 from onert_py.ops.custom import Custom
 
-if TYPE_CHECKING:
-    from onert_py.loaders.onnx.reader import Reader
-
 
 class Unconverted(Exception):
     """A value is missing because of something unsupported, which has been reported already."""
@@ -37,7 +34,7 @@ class Unconverted(Exception):
 
 @dataclass
 class Scope:
-    reader: Reader
+    context: ModelContext
     opsets: Mapping[str, int]
     values: ChainMap[str, Operand | None] = field(default_factory=ChainMap)
     """By name, with those of the enclosing graphs. None is an optional input that the caller left out."""
@@ -55,7 +52,7 @@ class Scope:
         if len(arguments) > len(graph.input):
             raise ValueError(f"graph {graph.name!r} takes {len(graph.input)} inputs, not {len(arguments)}")
         inner = self._nested(values=self.values.new_child(), declarations=[*graph.value_info, *graph.output])
-        inner.values.update(self.reader.initializers(graph))
+        inner.values.update(self.context.initializers(graph))
         constants = set(inner.values.maps[0])
         fed = graph.input if len(arguments) == len(graph.input) else (x for x in graph.input if x.name not in constants)
         inner.values.update(zip((info.name for info in fed), arguments))
@@ -64,13 +61,13 @@ class Scope:
 
     def convert(self, node: onnx.NodeProto, inputs: list[Operand | None], opset: int) -> list[Operand]:
         """The node's outputs."""
-        self.reader.count_node()
+        self.context.count_node()
         domain, schema = domain_of(node), schema_of(node, opset)
         if schema:
             require_attribute_types(node, schema)
-        attributes = {each.name: self.reader.tensors.attribute(each) for each in node.attribute}
+        attributes = {each.name: self.context.tensors.attribute(each) for each in node.attribute}
         operator = Operator(node, opset, self, attributes, inputs, [])
-        if function := self.reader.functions.get((domain, node.op_type, node.overload)):
+        if function := self.context.functions.get((domain, node.op_type, node.overload)):
             self._call(function, operator, function.attribute_proto)
         elif self._is_custom(node):
             self._emit_custom(operator)
@@ -106,7 +103,7 @@ class Scope:
                     if name:
                         self.values[name] = operand
                         if not self.is_inlined:
-                            self.reader.name(operand, name)
+                            self.context.name(operand, name)
 
     def _read_node(self, node: onnx.NodeProto) -> list[Operand]:
         domain = domain_of(node)
@@ -115,7 +112,7 @@ class Scope:
             raise ModelError(f"{label} (operator {self.origin[0]}) is of a domain that the model does not import")
         is_supported, schema = self._is_supported(node), schema_of(node, self.opsets[domain])
         if not is_supported:
-            self.reader.refuse(label, is_custom=bool(domain) or schema is None)
+            self.context.refuse(label, is_custom=bool(domain) or schema is None)
         inputs = [self._value(name) if name else None for name in node.input]
         while inputs and not inputs[-1]:
             inputs.pop()
@@ -123,10 +120,10 @@ class Scope:
             if is_supported:
                 return self.convert(node, inputs, self.opsets[domain])
         except UnsupportedError as error:
-            part_of = f" (in {self.origin[1]})" * self.is_inlined
-            self.reader.refuse(f"{label}{part_of} with {error}")
+            part_of = f" (in {self.origin[1]})" if self.is_inlined else ""
+            self.context.refuse(f"{label}{part_of} with {error}")
         except (ValueError, IndexError, TypeError, ArithmeticError) as error:
-            if not self.reader.unsupported:
+            if not self.context.unsupported:
                 raise ModelError(f"{label} (operator {self.origin[0]}): {error}") from error
         # Stand-ins let the nodes that follow report what is unsupported in them too.
         with suppress(UnsupportedError, ValueError):
@@ -137,11 +134,11 @@ class Scope:
     def _is_custom(self, node: onnx.NodeProto) -> bool:
         """A user's kernel wins over ours, except in ONNX's own domain."""
         is_standard = not domain_of(node) and onnx.defs.has(node.op_type)
-        return node.op_type in self.reader.request.custom_ops and not is_standard
+        return node.op_type in self.context.request.custom_ops and not is_standard
 
     def _is_supported(self, node: onnx.NodeProto) -> bool:
         domain = domain_of(node)
-        if (domain, node.op_type, node.overload) in self.reader.functions or self._is_custom(node):
+        if (domain, node.op_type, node.overload) in self.context.functions or self._is_custom(node):
             return True
         if schema := schema_of(node, self.opsets[domain]):
             return (domain, node.op_type) in CONVERTERS or schema.has_function or schema.has_context_dependent_function  # type: ignore[attr-defined]
@@ -150,7 +147,7 @@ class Scope:
     def _value(self, name: str) -> Operand | None:
         if name in self.values:
             return self.values[name]
-        if self.reader.unsupported:
+        if self.context.unsupported:
             raise Unconverted
         raise ModelError(f"tensor {name!r} is read before anything writes it")
 

@@ -58,7 +58,7 @@ def constant(operator: Operator) -> Operand:
 def constant_of_shape(operator: Operator) -> Operand:
     value: Array = operator.attribute("value", np.zeros((), np.float32))
     shape = operator.input(0)
-    declared = operator.scope.reader.sketches.as_shape(shape)
+    declared = operator.scope.context.sketches.as_shape(shape)
     return operator.compute(BroadcastTo(), [Operand.constant(value.reshape(())), shape], shape=declared)
 
 
@@ -84,7 +84,7 @@ def range_(operator: Operator) -> Op:
 
 @converts("Reshape")
 def reshape(operator: Operator) -> Op:
-    operator.output.shape = merged(operator.output.shape, operator.scope.reader.sketches.as_shape(operator.input(1)))
+    operator.output.shape = merged(operator.output.shape, operator.scope.context.sketches.as_shape(operator.input(1)))
     return Reshape(zero_copies=not operator.attribute("allowzero", 0))
 
 

@@ -68,7 +68,7 @@ def multinomial(operator: Operator) -> Operand:
 def _draw(operator: Operator, op_type: type[Draw], inputs: list[Operand], result: Operand) -> Operand:
     """Each operator keeps its place in its own sequence as a variable of the model."""
     seed = np.float64(operator.attribute("seed")).tobytes() if "seed" in operator.attributes else os.urandom(8)
-    variables = operator.scope.reader.variables
+    variables = operator.scope.context.variables
     name = f"random:{len(variables)}"
     variables[name] = Tensor.holding(np.zeros((), np.int64))
     position, following = operator.compute(ReadVariable(name, ()), [], INT64), Operand(INT64)

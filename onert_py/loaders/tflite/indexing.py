@@ -11,10 +11,10 @@ from onert_py.errors import UnsupportedError
 from onert_py.ir import Element, Op, Operand, Quantization
 from onert_py.loaders.tflite.movement import pick
 from onert_py.loaders.tflite.operator import Operator, converts, integers
-from onert_py.ops.diagonal import MatrixBandPart, MatrixDiag, MatrixSetDiag
 from onert_py.ops.gather import EmbeddingLookupSparse, Gather, GatherND, HashtableLookup, ReverseSequence
+from onert_py.ops.linear_algebra import MatrixBandPart, MatrixDiag, MatrixSetDiag
 from onert_py.ops.movement import BroadcastTo
-from onert_py.ops.reduce_window import ReduceWindow
+from onert_py.ops.pooling import ReduceWindow
 from onert_py.ops.reshape import Reshape
 from onert_py.ops.scatter import Combiner, DynamicUpdateSlice, OneHot, ScatterND, SegmentSum, UnsortedSegment
 from onert_py.ops.search import Bucketize, NonZero, TopK, Unique

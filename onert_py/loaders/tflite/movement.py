@@ -7,14 +7,14 @@ import numpy as np
 from onert_py.ir import Op, Operand
 from onert_py.loaders.tflite.operator import Operator, converts, integers
 from onert_py.loaders.tflite.tensors import vector
-from onert_py.ops.blocks import BatchToSpace, DepthToSpace, SpaceToBatch, SpaceToDepth
+from onert_py.ops.conversion import RescaledCopy
 from onert_py.ops.elementwise import Clamp
 from onert_py.ops.movement import BorderPad, BroadcastTo, Concat, Dilate, Pack, Pad, Tile, Transpose
 from onert_py.ops.quantized import UNBOUNDED
-from onert_py.ops.rescaled_copy import RescaledCopy
 from onert_py.ops.reshape import ExpandDims, Identity, Reshape, Squeeze
 from onert_py.ops.shape import BroadcastArgs, Range, RankOf, ShapeOf
 from onert_py.ops.slicing import Reverse, Slice, Split, StridedSlice, Unpack
+from onert_py.ops.space_to_depth import BatchToSpace, DepthToSpace, SpaceToBatch, SpaceToDepth
 
 _WITHOUT_OPTIONS: dict[str, tuple[Op, tuple[int, ...]]] = {
     "BATCH_TO_SPACE_ND": (BatchToSpace(), (0, 1, 2)),

@@ -13,7 +13,7 @@ from onert_py.ir import Op, Operand, Shape
 from onert_py.loaders.tflite.activation import emit_activated
 from onert_py.loaders.tflite.operator import Operator, converts, integers
 from onert_py.ops.convolution import Conv, FullyConnected, TransposeConv
-from onert_py.ops.hybrid import DynamicRange
+from onert_py.ops.dynamic_range import DynamicRange
 from onert_py.ops.matmul import BatchMatMul, Einsum
 from onert_py.ops.movement import Transpose
 from onert_py.ops.pooling import Pool

@@ -8,10 +8,10 @@ from onert_py.errors import UnsupportedError
 from onert_py.ir import Op, Operand
 from onert_py.loaders.tflite.activation import emit_activated
 from onert_py.loaders.tflite.operator import Operator, converts, integers
+from onert_py.ops.attention import RoPE
 from onert_py.ops.elementwise import Binary, Unary
 from onert_py.ops.normalization import L2Normalize, LocalResponseNorm, Normalize
 from onert_py.ops.reshape import Reshape
-from onert_py.ops.rotary import RoPE
 from onert_py.ops.softmax import LogSoftmax, Softmax
 
 

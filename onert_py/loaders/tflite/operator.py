@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from onert_py.errors import UnsupportedError
-from onert_py.flexbuffer import decode_map
 from onert_py.ir import Element, Node, Op, Operand
 from onert_py.loaders.tflite.schema import Schema
 from onert_py.ops.quantized import UNBOUNDED, Bounds
 from onert_py.ops.state import AssignVariable, ReadVariable
+from onert_py.support.flexbuffer import decode_map
 
 if TYPE_CHECKING:
     from onert_py.loaders.tflite.reader import Reader

@@ -42,7 +42,11 @@ def load_flatbuffer(content: bytes, source: str, request: Request) -> Model:
     except (struct.error, IndexError, TypeError, ValueError, OverflowError) as error:
         raise ModelError(f"{source} is truncated or damaged; download or export it again") from error
     if reader.unsupported:
-        cure = "; a custom operator can be written in Python and passed as custom_kernels" * reader.lacks_custom_kernel
+        cure = (
+            "; a custom operator can be written in Python and passed as custom_kernels"
+            if reader.lacks_custom_kernel
+            else ""
+        )
         raise UnsupportedError(f"{source} uses what onert_py cannot run: {', '.join(reader.unsupported)}{cure}")
     return model
 

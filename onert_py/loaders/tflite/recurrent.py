@@ -13,7 +13,7 @@ from onert_py.errors import UnsupportedError
 from onert_py.ir import Element, Op, Operand, Quantization
 from onert_py.loaders.tflite.operator import Operator, converts
 from onert_py.ops.attention import Attention
-from onert_py.ops.hybrid import DynamicRange
+from onert_py.ops.dynamic_range import DynamicRange
 from onert_py.ops.integer_lstm import GATE_SCALE, IntegerBasicLSTMCell, IntegerLSTM
 from onert_py.ops.lstm import LSTM, BasicLSTMCell, LSTMInputs
 from onert_py.ops.movement import Concat

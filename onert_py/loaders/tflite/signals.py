@@ -6,9 +6,9 @@ import os
 
 from onert_py.ir import INT64, Op, Operand
 from onert_py.loaders.tflite.operator import Operator, converts
-from onert_py.ops.hashing import LshProjection
+from onert_py.ops.fourier import Rfft2D
+from onert_py.ops.lsh_projection import LshProjection
 from onert_py.ops.random import Draw, Multinomial, Philox, RandomStandardNormal, RandomUniform, StatelessRandomUniform
-from onert_py.ops.spectral import Rfft2D
 from onert_py.ops.state import AssignVariable, ReadVariable
 
 _DRAWS: dict[str, type[Draw]] = {

@@ -15,6 +15,7 @@ from onert_py.ir.verifier import MAX_RANK, MAX_TENSOR_BYTES
 from onert_py.loaders.tflite.packed import ENCODINGS, GGML_BLOCK, Encoding
 from onert_py.loaders.tflite.schema import Schema
 from onert_py.loaders.tflite.sparse import SparseLayout
+from onert_py.support.integers import ceil_div
 
 # What tflite has gained since the schema that the `tflite` package was made from. Fields go by their vtable offset.
 _NEWER_TYPES = {19: "INT2", 20: "UINT4", 21: "FLOAT8_E4M3FN", 22: "FLOAT8_E5M2"}
@@ -141,7 +142,7 @@ def _require_sound_shape(shape: Shape, encoding: Encoding) -> None:
 def _in_blocks(tensor: Any, size: int, scales: Array, zero_points: Array | None) -> Quantization:
     """Blocks lie along the last axis."""
     shape = vector(tensor, "Shape")
-    grid = (*shape[:-1], -(-shape[-1] // size)) if shape and size > 0 else None
+    grid = (*shape[:-1], ceil_div(shape[-1], size)) if shape and size > 0 else None
     if not grid or any(each is not None and each.size != math.prod(grid) for each in (scales, zero_points)):
         raise ModelError(f"tensor {text(tensor.Name())!r} does not have one scale for each block of {size}")
     offsets = 0 if zero_points is None else zero_points.reshape(grid)

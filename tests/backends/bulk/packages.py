@@ -5,8 +5,8 @@ from unittest.mock import patch
 import onert_py
 from onert_py.backends.cpu import machine
 from onert_py.backends.cpu.backend import CpuBackend
-from onert_py.tools.aot.package import Order, compile_package
-from onert_py.tools.packages import write_package
+from onert_py.compiler.aot.package import Order, compile_package
+from onert_py.tools.io.packages import write_package
 
 
 def compiled(model, path, target="host", threads=(1,), **order):

@@ -68,9 +68,11 @@ class Network(networks.Network):
         if kind == "unary" and self.dtype != np.int16:
             return self.apply(self.pick(["HARD_SWISH", "RELU6", "GELU"]), x)
         images, rows, pixels, channels = x.shape
-        sides = [(channels,), (), (images, 1, 1, channels), (1, rows, pixels, 1), x.shape]
+        epilogue_inputs = [(channels,), (), (images, 1, 1, channels), (1, rows, pixels, 1), x.shape]
         other = (
-            self.pick(residuals) if kind == "residual" else self.pick([self.constant, self.image])(*self.pick(sides))
+            self.pick(residuals)
+            if kind == "residual"
+            else self.pick([self.constant, self.image])(*self.pick(epilogue_inputs))
         )
         return self.binary(self.pick(["ADD", "SUB", "MUL"]), *self.pick([(x, other), (other, x)]))
 

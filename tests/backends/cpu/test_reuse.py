@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 import onert_py
+from onert_py.backends.cpu.convolution.direct import WeightedWindowOp
+from onert_py.backends.cpu.convolution.window_op import TiledWindowOp
 from onert_py.backends.cpu.host import host_target
-from onert_py.backends.cpu.layers import matmul, rows
-from onert_py.backends.cpu.layers.convolution import WeightedFilter
-from onert_py.backends.cpu.layers.filter import DirectFilter
+from onert_py.backends.cpu.layers import matmul
+from onert_py.backends.cpu.planning import row_passes
 from scripts import soak
 from tests.backends.cpu.machines import Setup, guarded_memory
 from tests.backends.cpu.networks import Network
@@ -47,7 +48,7 @@ def test_new_shapes_repack_nothing(dtype, dynamic):
     for tensor in x, *(operator[2][0] for operator in network.operators):
         tensor.dynamic = dynamic
     model, setup = network.build(y), Setup(host_target().name, threads=2)
-    packing = patch.object(WeightedFilter, "panels", autospec=True, side_effect=WeightedFilter.panels)
+    packing = patch.object(WeightedWindowOp, "panels", autospec=True, side_effect=WeightedWindowOp.panels)
     with setup.installed(), guarded_memory(), packing as panels:
         session, reference = setup.session(model), onert_py.Session(model, "reference")
         packed = panels.call_count
@@ -62,7 +63,7 @@ def test_the_work_of_binding_does_not_grow_with_the_length_or_the_batch():
     def calls_planned(batch, length):
         session = onert_py.Session(soak.attention_blocks(10, batch), threads=1)
         with (
-            patch.object(rows, "map_calls", wraps=rows.map_calls) as passes,
+            patch.object(row_passes, "map_calls", wraps=row_passes.map_calls) as passes,
             patch.object(matmul, "product_calls", wraps=matmul.product_calls) as products,
         ):
             session.run(soak.ones(session, length))
@@ -75,7 +76,7 @@ def test_a_convolution_is_planned_no_more_often_for_a_larger_batch():
     def blocks_planned(batch):
         network = Network(np.float32)
         model = network.build(network.filter(network.filter(network.image(batch, 6, 7, 5), 19), 19, None, (3, 3)))
-        with patch.object(DirectFilter, "calls", autospec=True, side_effect=DirectFilter.calls) as calls:
+        with patch.object(TiledWindowOp, "calls", autospec=True, side_effect=TiledWindowOp.calls) as calls:
             onert_py.Session(model, threads=1)
         return calls.call_count
 

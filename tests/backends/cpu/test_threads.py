@@ -14,9 +14,9 @@ import pytest
 
 import onert_py
 from onert_py.backends.cpu import host
-from onert_py.backends.cpu.kernels.runner import SPINS
 from onert_py.backends.cpu.machine import Machine
 from onert_py.backends.cpu.runtime.code import CodeLibrary
+from onert_py.backends.cpu.runtime.runner import SPINS
 from onert_py.options import MAX_THREADS
 from tests.backends.cpu.machines import Setup
 from tests.backends.opencl.networks import residual_block

@@ -1,0 +1,230 @@
+"""Filters with weights: how they are packed, and which tiles compute them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from onert_py.backends.cpu.codegen.dot import FLOATS, I8MM, I16, I16_PAIRS, Dot
+from onert_py.backends.cpu.convolution.weights import Weights, check_numbers
+from onert_py.backends.cpu.convolution.window_op import TiledWindowOp, TileRun, WindowOp, even_runs
+from onert_py.backends.cpu.formula.tensor_values import TensorValue
+from onert_py.backends.cpu.kernels.depthwise import Depthwise
+from onert_py.backends.cpu.kernels.gemm import PackedGemm
+from onert_py.backends.cpu.kernels.tiled import Tiled, TileFields
+from onert_py.backends.cpu.planning.views import View
+from onert_py.backends.cpu.refusal import require
+from onert_py.backends.cpu.runtime.plan import Constant, Ref
+from onert_py.backends.cpu.target import Target
+from onert_py.ir import DYNAMIC, Array, Node
+from onert_py.ops.convolution import Conv
+from onert_py.ops.window import Window
+from onert_py.support.integers import ceil_div, round_up
+
+_COLD_WEIGHT_BYTES = 64 << 10
+_MAX_DEPTHWISE_WIDTH = 32
+"""The taps of a row are unrolled."""
+
+
+def check_weighted(node: Node) -> None:
+    check_numbers(node)
+    shape = node.input(1).tensor.shape
+    require(len(shape) == (4 if isinstance(node.op, Conv) else 2), "the weights have a wrong shape")
+    require(groups_of(node) > 0 and shape[0] % groups_of(node) == 0, "the number of groups is unknown")
+
+
+def groups_of(node: Node) -> int:
+    """Not positive if the model does not declare the input's channels."""
+    if not isinstance(node.op, Conv):
+        return 1
+    return (node.input(0).shape or (DYNAMIC,))[-1] // node.input(1).tensor.shape[-1]
+
+
+def is_depthwise(node: Node) -> bool:
+    shape = node.input(1).tensor.shape
+    return groups_of(node) == shape[0] > 1 and shape[3] == 1 and shape[2] <= _MAX_DEPTHWISE_WIDTH
+
+
+def gemm_pixels(target: Target, dot: Dot, stored: str, vectors: int) -> int:
+    """How many pixels of a matrix product's tile fit in the registers, beside the weights."""
+    spare = target.registers - vectors - 1
+    if dot is I8MM:
+        return 2 * ((spare - vectors) // (2 * vectors + 2))
+    if target.is_arm:  # each pixel also holds a register of inputs
+        streams_weights = target.has("dotprod") and stored == dot.weight and dot is not I16
+        return (target.registers - 2 if streams_weights else spare) // (vectors + 1)
+    return min((spare - (dot is I16_PAIRS)) // vectors, 16)
+
+
+class WeightedWindowOp(WindowOp):
+    def __init__(self, nodes: Sequence[Node], target: Target, matrices: bool) -> None:
+        super().__init__(nodes, target)
+        self.weights = Weights.of(self.head, target, matrices)
+        self.dot, self.input_dtype, self.fill = self.weights.dot, self.weights.dot.input, self.weights.fill
+        self.window = self.head.op.window if isinstance(self.head.op, Conv) else Window.valid((1, 1))
+        shape = self.weights.values.shape
+        self.outputs, self.kernel, self.depth = shape[0], shape[1:-1] or (1, 1), shape[-1]
+        self.groups = groups_of(self.head)
+
+    def head_result(self) -> TensorValue:
+        return self.weights.result(self.builder.recorder.sums(), self.channelwise or self.groups == 1)
+
+    def finish(self, output_dtype: str | None) -> None:
+        super().finish(output_dtype)
+        del self.weights.values  # packed by now, and possibly a widened copy
+
+    def panels(self, weights: Array, biases: Array, stored: str, scales: Array | None = None) -> tuple[Ref, int]:
+        """Pack [tiles, columns, taps, steps, dot.group] weights as kernels read them. Returns a tile's bytes too."""
+        if stored == "int4":
+            weights, stored = (weights[:, :, :, ::2] & 15) | (weights[:, :, :, 1::2] << 4), "int8"
+        tiles, columns, taps, steps, group = weights.shape
+        width = round_up(columns, self.target.lanes)
+        scale_bytes = 0 if scales is None else 4 * width
+        packed = Constant.zeros(
+            tiles, 4 * width + taps * (scale_bytes + steps * width * group * np.dtype(stored).itemsize)
+        )
+        packed.values[:, : 4 * columns] = biases.view(np.uint8)
+        by_tap = packed.values[:, 4 * width :].reshape(tiles, taps, -1)
+        if scales is not None:
+            by_tap[:, :, : 4 * columns].view(np.float32)[...] = scales.reshape(tiles, columns, taps).swapaxes(1, 2)
+        body = by_tap[:, :, scale_bytes:].view(stored).reshape(tiles, taps, steps, width, group)
+        body[:, :, :, :columns] = np.moveaxis(weights, 1, 3)
+        self.weight_bytes += packed.values.nbytes
+        return Ref(packed), packed.values.shape[1]
+
+    @property
+    def _item_size(self) -> int:
+        return np.dtype(self.input_dtype).itemsize
+
+    def _cycles_per_dot(self) -> float:
+        return 0.75 if self.dot is I16_PAIRS else 0.5
+
+
+class DenseConvolution(WeightedWindowOp, TiledWindowOp):
+    """Convolution with any window and groups, and the fully connected layer."""
+
+    channelwise = False
+
+    def __init__(self, nodes: Sequence[Node], target: Target, few_pixels: bool) -> None:
+        super().__init__(nodes, target, matrices=not few_pixels)
+        # With few pixels each weight is used about once, so the time goes into reading it.
+        self._stored = self.weights.narrowest() if few_pixels or self.weights.keeps_small else self.dot.weight
+        # Neighbouring taps of a row are one run of memory, unless dilation or other groups lie between them.
+        self._taps = (self.kernel[0], 1 if self.groups == self.window.dilations[1] == 1 else self.kernel[1])
+        if self.weights.block_scales is not None:
+            self._taps = (1, self.weights.block_scales.shape[1])
+        by_tap = self.weights.values.reshape(self.outputs, self._taps[0] * self._taps[1], -1)
+        by_tap = _padded(by_tap, 2, self.dot.group * (2 if self._stored == "int4" else 1))
+        self._steps = by_tap.shape[2] // self.dot.group
+        per_group = self.outputs // self.groups
+        width = self._tile_vectors(ceil_div(per_group, target.lanes), few_pixels) * target.lanes
+        self.granule = width if self.groups == 1 else self.outputs
+        self._splits = {columns: self._best_split(columns, few_pixels) for columns in (width, per_group % width)}
+        self._runs = self._pack(by_tap.reshape(self.outputs, -1, self._steps, self.dot.group), per_group, width)
+
+    def _tile_vectors(self, needed: int, few_pixels: bool) -> int:
+        if few_pixels:  # enough independent sums to hide the latency
+            return 8 if self.target.registers > 16 and not self.target.is_arm else 4
+        return 3 if needed == 3 and self.target.registers > 16 else self.target.tile_vectors
+
+    def _best_split(self, columns: int, few_pixels: bool) -> int:
+        """See PackedGemm.split. Arm's registers are too short to need it."""
+        if self.target.is_arm or self._stored == "int4" or self.weights.block_scales is not None:
+            return 1
+
+        def across(split: int) -> int:
+            return ceil_div(columns * split, self.target.lanes)
+
+        def cost(split: int) -> float:
+            dots = max(across(split), 8 * few_pixels) * self._taps[0] * self._taps[1] * self._steps / split
+            return dots + 4 * across(split) * (split > 1)
+
+        most = max(across(1), self.target.registers // 4 if few_pixels else 4 if self.target.registers > 16 else 3)
+        splits = [1 << bit for bit in range(self.target.lanes.bit_length())]
+        return min((split for split in splits if self._steps % split == 0 and across(split) <= most), key=cost)
+
+    def _pack(self, weights: Array, per_group: int, width: int) -> list[TileRun]:
+        def run(first: int, columns: int, count: int, source_step: int = 0) -> TileRun:
+            part, scales = slice(first, first + columns * count), self.weights.block_scales
+            split = self._splits[columns]
+            tiles = weights[part].reshape(count, columns, weights.shape[1], -1, split, self.dot.group)
+            tiles = np.moveaxis(tiles, 4, 2).reshape(count, columns * split, *tiles.shape[2:4], self.dot.group)
+            biases = _padded(self.weights.biases[part].reshape(-1, 1), 1, split).reshape(count, -1)
+            packed = self.panels(tiles, biases, self._stored, None if scales is None else scales[part])
+            return TileRun(first, columns, count, *packed, first // per_group * group_bytes, source_step)
+
+        group_bytes = self.depth * self._item_size
+        if per_group <= width:
+            return [run(0, per_group, self.groups, group_bytes)]
+        whole, rest = divmod(per_group, width)
+        starts = range(0, self.outputs, per_group)
+        return [run(at, width, whole) for at in starts] + [run(at + whole * width, rest, 1) for at in starts if rest]
+
+    def tile_runs(self, columns: range) -> list[TileRun]:
+        if len(columns) == self.outputs:
+            return self._runs
+        runs = []
+        for run in self._runs:
+            first = max(run.first_column, columns.start)
+            stop = min(run.first_column + run.tiles * run.columns, columns.stop)
+            if first < stop:
+                weights = run.weights.at((first - run.first_column) // run.columns * run.weights_step)
+                runs.append(run._replace(first_column=first, tiles=(stop - first) // run.columns, weights=weights))
+        return runs
+
+    def most_pixels(self, columns: int, pixel_step: int) -> int:
+        vectors = ceil_div(columns * self._splits[columns], self.target.lanes)
+        # Pixels a page apart compete for one set of the level-1 cache.
+        return min(gemm_pixels(self.target, self.dot, self._stored, vectors), 7 if pixel_step % 4096 == 0 else 16)
+
+    def kernel_for(self, tile: TileFields, source: View) -> tuple[Tiled, list[int]]:
+        row_step, tap_step = (stride * step for stride, step in zip(source.strides, self.window.dilations))
+        in_blocks = self.weights.block_scales is not None
+        tap_step = self._steps * self._item_size if in_blocks else tap_step * (self._taps[1] > 1)
+        prefetches = self.weight_bytes >= _COLD_WEIGHT_BYTES and self._stored == self.dot.weight and tile[0] > 2
+        split = self._splits[tile[1]]
+        walk = self._taps, tap_step, self._steps // split
+        return PackedGemm(*tile, self.dot, self._stored, in_blocks, *walk, prefetches, split), [row_step]
+
+    def cycles_per_vector(self) -> float:
+        return self._taps[0] * self._taps[1] * self._steps * self._cycles_per_dot()
+
+
+class DepthwiseConvolution(WeightedWindowOp, TiledWindowOp):
+    channelwise = True
+
+    def __init__(self, nodes: Sequence[Node], target: Target) -> None:
+        super().__init__(nodes, target, matrices=False)
+        # Integers are interleaved and narrowed two registers at a time; on Arm a register of bytes makes four.
+        takes_bytes = target.is_arm and self.dot.group == 4 and self.kernel[1] <= 3
+        vectors = 1 if self.dot is FLOATS and target.lanes > 4 else 4 if takes_bytes else 2
+        self.granule = vectors * target.lanes
+        by_row = _padded(self.weights.values.reshape(self.outputs, *self.kernel), 1, self.dot.group)
+        by_row = _padded(by_row, 0, self.granule)
+        tiles = by_row.reshape(-1, self.granule, by_row.shape[1] // self.dot.group, self.dot.group, self.kernel[1])
+        biases = _padded(self.weights.biases, 0, self.granule).reshape(-1, self.granule)
+        self._packed = self.panels(tiles.swapaxes(3, 4), biases, self.dot.weight)
+
+    def tile_runs(self, columns: range) -> list[TileRun]:
+        return even_runs(columns, self.granule, *self._packed, self._item_size)
+
+    def most_pixels(self, columns: int, pixel_step: int) -> int:
+        vectors = ceil_div(columns, self.target.lanes)
+        if self.target.is_arm and self.dot is not FLOATS:  # no multiply reads memory, and interleaving takes room
+            return min(max(self.target.registers // vectors - self.kernel[1] - 3, 2), 5)
+        weights = min(self.kernel[1] * vectors, self.target.registers // 4)
+        return min((self.target.registers - weights - vectors - 2) // vectors, 14 // vectors + 1)
+
+    def kernel_for(self, tile: TileFields, source: View) -> tuple[Tiled, list[int]]:
+        row_step, tap_step = (stride * step for stride, step in zip(source.strides, self.window.dilations))
+        packed_vectors = self.granule // self.target.lanes
+        return Depthwise(*tile, self.dot, (self.kernel[0], self.kernel[1]), tap_step, packed_vectors), [row_step]
+
+    def cycles_per_vector(self) -> float:
+        return ceil_div(self.kernel[0], self.dot.group) * self.kernel[1] * self._cycles_per_dot() + 2
+
+
+def _padded(values: Array, axis: int, multiple: int) -> Array:
+    spare = -values.shape[axis] % multiple
+    return np.pad(values, [(0, spare * (at == axis)) for at in range(values.ndim)]) if spare else values

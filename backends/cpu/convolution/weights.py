@@ -1,0 +1,161 @@
+"""A weighted op's numbers in the terms of a dot product, and the way from its sums back to the op's result."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from onert_py.backends.cpu.codegen.dot import FLOATS, Dot, integer_dot
+from onert_py.backends.cpu.codegen.values import F32, F64, I32
+from onert_py.backends.cpu.formula.tensor_values import NARROW, TensorValue, requantized, sign_offset
+from onert_py.backends.cpu.kernels.formula import Expr
+from onert_py.backends.cpu.refusal import require
+from onert_py.backends.cpu.target import Target
+from onert_py.ir import FLOAT32, Array, Node, Tensor
+from onert_py.ops.convolution import Conv, FullyConnected, Weighted
+from onert_py.ops.quantized import Rounding
+
+
+def check_numbers(node: Node) -> None:
+    assert isinstance(node.op, Weighted)
+    x, out, bias = node.input(0).element, node.output.element, node.optional_input(2)
+    require(node.input(1).is_constant and (not bias or bias.is_constant), "the weights are computed in the run")
+    weights = node.input(1).tensor
+    require(weights.size and weights.rank > 1, "the weights have a wrong shape")
+    require(not bias or bias.tensor.size == weights.shape[0], "the bias has a wrong shape")
+    reach = 255
+    if x != FLOAT32 or out != FLOAT32:
+        for each in (x, out):
+            is_plain = each.dtype.name in NARROW and each.quantization and each.quantization.per_tensor
+            require(is_plain, f"no kernel for {each}")
+        reach = max(abs(limit - x.zero_point) for limit in x.limits)
+        require(not bias or np.abs(bias.tensor.data).max() < 2**37, "the bias is too large to add in float64")
+    elif not node.op.dynamic_range:
+        return
+    scales = weights.element.quantization
+    by_output = scales and not scales.block_size and (scales.per_tensor or scales.axis == 0)
+    require(weights.dtype.itemsize == 1 and by_output, f"no kernel for these {weights.element} weights")
+    if reach * 255 * weights.size // weights.shape[0] >= 2**30:
+        require(
+            reach * int(_row_sums(np.abs(_centered(weights), dtype=np.int16)).max()) < 2**31,
+            "the sums could overflow 32 bits",
+        )
+
+
+class Weights(ABC):
+    dot: Dot
+    values: Array
+    biases: Array
+    """What the sums start from."""
+    fill: float = 0
+    """The input value that stands for zero."""
+    block_scales: Array | None = None
+    """[outputs, blocks], if each block of the depth has a factor of its own."""
+    keeps_small = False
+    """The model chose narrow weights to save memory, so they are not widened for speed."""
+
+    def __init__(self, node: Node, target: Target) -> None:
+        assert isinstance(node.op, Weighted)
+        self.op, self.node, self.target = node.op, node, target
+        self.tensor, bias = node.input(1).tensor, node.optional_input(2)
+        self.bias = bias.tensor if bias else Tensor.holding(np.zeros(self.tensor.shape[0], np.int32))
+
+    @staticmethod
+    def of(node: Node, target: Target, matrices: bool) -> Weights:
+        """With `matrices`, the dot product may be one that handles two pixels at once."""
+        assert isinstance(node.op, Weighted)
+        if node.input(0).element.quantized:
+            return IntegerWeights(node, target, matrices)
+        return DynamicRangeWeights(node, target, matrices) if node.op.dynamic_range else FloatWeights(node, target)
+
+    @abstractmethod
+    def result(self, sums: Expr, tiles_start_even: bool) -> TensorValue: ...
+
+    def narrowest(self) -> str:
+        """The smallest type that holds the values."""
+        if self.values.dtype.kind == "f" or not _fits(self.values, 8):
+            return self.dot.weight
+        quantization = self.tensor.element.quantization
+        return "int4" if quantization and quantization.bits == 4 and _fits(self.values, 4) else "int8"
+
+
+class FloatWeights(Weights):
+    def __init__(self, node: Node, target: Target) -> None:
+        super().__init__(node, target)
+        self.dot, self.biases = FLOATS, self.bias.real().ravel().astype(np.float32)
+        blocks = self.tensor.element.quantization
+        in_blocks = blocks and blocks.block_size and blocks.axis == 1 and self.tensor.dtype.itemsize == 1
+        if blocks and in_blocks and isinstance(self.op, FullyConnected):
+            self.keeps_small = blocks.block_size % 2 == self.tensor.shape[1] % blocks.block_size == 0
+        if blocks and self.keeps_small and _fits(values := _centered(self.tensor), 8):
+            self.values, self.block_scales = values, blocks.scales
+        else:
+            self.values = self.tensor.real().astype(np.float32, copy=False)
+
+    def result(self, sums: Expr, tiles_start_even: bool) -> TensorValue:
+        return TensorValue(FLOAT32, sums.clamp(*self.op.activation))
+
+
+class IntegerWeights(Weights):
+    def __init__(self, node: Node, target: Target, matrices: bool) -> None:
+        super().__init__(node, target)
+        self._x = x = node.input(0).element
+        self.values = _centered(self.tensor)
+        self.dot = integer_dot(target, x.dtype.itemsize == 1 and _fits(self.values, 8), matrices)
+        self.fill = fill = x.zero_point + sign_offset(x.dtype.name, self.dot.input)
+        self.keeps_small = self.narrowest() == "int4"
+        self._adds_bias_late = x.dtype.itemsize > 1 and self.op.rounding is not Rounding.TWICE  # it has 64 bits
+        early = 0 if self._adds_bias_late else self.bias.data.ravel().astype(np.int64)
+        # With the zero point folded into the bias, the loop is a bare dot product. Sums may wrap on their way.
+        self.biases = (early - fill * _row_sums(self.values)).astype(np.int32)
+
+    def result(self, sums: Expr, tiles_start_even: bool) -> TensorValue:
+        if self._adds_bias_late:
+            sums = sums.to(F64) + sums.recorder.constant(self.bias.data.ravel(), np.float64)
+        out = self.node.output.element
+        rescale = self.op.rescale(self._x, self.tensor.element, out)
+        return requantized(sums, rescale, out, self.op.activation, self.target, len(self.values) * tiles_start_even)
+
+
+class DynamicRangeWeights(Weights):
+    """The epilogue's first inputs are the scale and the zero point that the input was given."""
+
+    keeps_small = True
+
+    def __init__(self, node: Node, target: Target, matrices: bool) -> None:
+        super().__init__(node, target)
+        self.values = _centered(self.tensor)
+        window = self.op.window if isinstance(self.op, Conv) else None
+        is_unpadded = not window or not any(map(any, window.pads((1, 1), self.tensor.shape[1:3])))
+        # Padding would have to hold a zero point that only the run knows, so such inputs are centered, in 16 bits.
+        self.dot = integer_dot(target, is_unpadded and _fits(self.values, 8), matrices)
+        self.centers_input = self.dot.input == "int16"
+        self.biases = (-sign_offset("int8", self.dot.input) * _row_sums(self.values)).astype(np.int32)
+
+    def result(self, sums: Expr, tiles_start_even: bool) -> TensorValue:
+        recorder, quantization = sums.recorder, self.tensor.element.quantization
+        assert quantization
+        scale, zero_point = recorder.input(np.float32), recorder.input(np.float32)
+        if not self.centers_input:
+            sums -= zero_point.to(I32) * recorder.constant(_row_sums(self.values), np.int32)
+        real = sums.to(F32) * (scale * recorder.constant(quantization.scales, np.float32))
+        return TensorValue(
+            FLOAT32, (real + recorder.constant(self.bias.real().ravel(), np.float32)).clamp(*self.op.activation)
+        )
+
+
+def _centered(weights: Tensor) -> Array:
+    assert weights.element.quantization
+    zero_points = weights.element.quantization.zero_points
+    if weights.dtype == np.int8 and not zero_points.any():
+        return weights.data
+    return weights.data.astype(np.int16) - weights.element.quantization.spread(weights.shape)[1].astype(np.int16)
+
+
+def _row_sums(values: Array) -> Array:
+    return values.reshape(len(values), -1).sum(axis=1, dtype=np.int64)
+
+
+def _fits(values: Array, bits: int) -> bool:
+    return int(values.min()) >= -(2 ** (bits - 1)) and int(values.max()) < 2 ** (bits - 1)

@@ -1,0 +1,172 @@
+"""A sliding-window op with its epilogue: one step of a chain."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from onert_py.backends.cpu.formula.builder import FormulaBuilder
+from onert_py.backends.cpu.formula.tensor_values import TensorValue
+from onert_py.backends.cpu.kernels.formula import BoundFormula
+from onert_py.backends.cpu.kernels.tiled import Tiled, TileFields
+from onert_py.backends.cpu.planning.views import View
+from onert_py.backends.cpu.runtime.plan import Call, Ref
+from onert_py.backends.cpu.target import Target
+from onert_py.ir import Node, Shape
+from onert_py.ops.window import Window
+from onert_py.support.integers import ceil_div, power_of_two_below
+
+_MAX_FORCED_BAND = 8
+
+
+class Patch(NamedTuple):
+    """A part of a window op's output. The views are [row, pixel, channel], and start at the part's first cell."""
+
+    rows: int
+    pixels: int
+    columns: range
+    source: View
+    """With the padding in place. It starts at channel 0 unless the window op is channelwise."""
+    epilogue_inputs: Sequence[View]
+    """The inputs of the epilogue."""
+    output: View
+    scratch: Ref
+
+
+class TileRun(NamedTuple):
+    """Neighbouring tiles of one width."""
+
+    first_column: int
+    columns: int
+    tiles: int
+    weights: Ref
+    weights_step: int = 0
+    source_offset: int = 0
+    source_step: int = 0
+
+
+class WindowOp(ABC):
+    """The head node slides `window`; the other nodes are elementwise, and are applied before the sums are stored."""
+
+    window: Window
+    kernel: Shape
+    input_dtype: str
+    """The dtype in which the kernel reads its input."""
+    fill: float
+    """The padding's value, in that form."""
+    channelwise: bool
+    """Each output channel reads only the same input channel."""
+    granule: int
+    """The columns can be cut at multiples of this."""
+    row_granule = 1
+    """The rows can be cut at multiples of this, and a block has at least as many rows and pixels."""
+    weight_bytes = 0
+    formula: BoundFormula
+
+    def __init__(self, nodes: Sequence[Node], target: Target) -> None:
+        self.head, *self.epilogue = nodes
+        self.output = nodes[-1].output
+        self.target = target
+        self.builder = FormulaBuilder(target)
+
+    @abstractmethod
+    def head_result(self) -> TensorValue:
+        """The head node's output, from the kernel's sums."""
+
+    @abstractmethod
+    def calls(self, block: Patch, few_kernels: bool = False) -> list[Call]:
+        """With `few_kernels` the tiles depend little on the block's size, so that new sizes seldom compile."""
+
+    @abstractmethod
+    def cycles_per_vector(self) -> float: ...
+
+    def scratch_bytes(self, rows: int, pixels: int) -> int:
+        """What a block of this size needs for itself."""
+        return 0
+
+    def least_rows(self, pixels: int) -> int:
+        """Shorter bands would be slow. The rows that one band leaves to the next are copied, for one."""
+        return min(max(self.window.spans(self.kernel)[0] - self.window.strides[0], 1), _MAX_FORCED_BAND)
+
+    def own_epilogue_inputs(self, extents: Shape) -> list[View]:
+        """What `head_result` reads besides the sums, as [image, row, pixel, channel], for an input of these extents."""
+        return []
+
+    def finish(self, output_dtype: str | None) -> None:
+        self.builder.values[self.head.output] = self.head_result()
+        for node in self.epilogue:
+            self.builder.add(node)
+        self.formula = self.builder.values[self.output].bound(output_dtype)
+
+
+class TiledWindowOp(WindowOp):
+    """Computes its output with one Tiled kernel for each width of tile."""
+
+    @abstractmethod
+    def tile_runs(self, columns: range) -> list[TileRun]: ...
+
+    @abstractmethod
+    def most_pixels(self, columns: int, pixel_step: int) -> int:
+        """How many pixels of a tile this wide fit in the registers."""
+
+    @abstractmethod
+    def kernel_for(self, tile: TileFields, source: View) -> tuple[Tiled, list[int]]:
+        """The kernel, and its extra arguments."""
+
+    def calls(self, block: Patch, few_kernels: bool = False) -> list[Call]:
+        steps = tuple(stride * step for stride, step in zip(block.source.strides, self.window.strides))
+        views = [View(block.source.ref, steps), *block.epilogue_inputs, block.output]
+        rows, pixels = block.rows, block.pixels
+        if pixels == 1:
+            views = [View(view.ref, (0, view.strides[0], *view.strides[2:])) for view in views]
+            rows, pixels = 1, rows
+        elif all(view.strides[0] == pixels * view.strides[1] for view in views):
+            rows, pixels = 1, rows * pixels
+        broadcast = tuple(side.strides[2] == 0 for side in block.epilogue_inputs)
+        pixel_step, calls = views[0].strides[1], []
+        for run in self.tile_runs(block.columns):
+            most = self.most_pixels(run.columns, pixel_step)
+            tile = tile_pixels(pixels, most, few_kernels), run.columns, pixel_step, self.formula.code, broadcast
+            kernel, extras = self.kernel_for(tile, block.source)
+            starts = [view.at(0, 0, run.first_column - block.columns.start) for view in views[1:]]
+            calls.append(tiled_call(kernel, self.formula, run, rows, pixels, [views[0], *starts], extras))
+        return calls
+
+
+def tiled_call(
+    kernel: Tiled,
+    formula: BoundFormula,
+    run: TileRun,
+    rows: int,
+    pixels: int,
+    views: Sequence[View],
+    extras: Sequence[int],
+) -> Call:
+    arguments: list[Ref | int] = [formula.constants, rows, pixels, run.tiles, run.first_column]
+    arguments += run.weights, run.weights_step, run.source_step
+    for index, view in enumerate(views):
+        arguments += view.ref.at(0 if index else run.source_offset), *view.strides[:2]
+    return Call(kernel, [*arguments, *extras])
+
+
+def tile_pixels(pixels: int, most: int, few_kernels: bool = False) -> int:
+    """The last tile of a row overlaps the one before it, so a size that divides the row wastes least."""
+    if few_kernels or pixels >= 24 * most:
+        return most if pixels >= most else power_of_two_below(pixels)
+    tiles = ceil_div(pixels, most)
+    return min(
+        (ceil_div(pixels, count) for count in (tiles, tiles + 1)),
+        key=lambda size: ceil_div(pixels, size) * (size + 0.5),
+    )
+
+
+def even_runs(columns: range, width: int, weights: Ref, weights_step: int, item_size: int) -> list[TileRun]:
+    """For a channelwise window op: whole tiles, then a narrower one."""
+    whole, rest = divmod(len(columns), width)
+    return [
+        TileRun(first, size, count, weights.at(first // width * weights_step), weights_step, offset, size * item_size)
+        for size, count, first in ((width, whole, columns.start), (rest, 1, columns.stop - rest))
+        for offset in [(first - columns.start) * item_size]
+        if size and count
+    ]

@@ -1,0 +1,213 @@
+"""Elementwise nodes as a formula."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from onert_py.backends.cpu.codegen import fixed_point
+from onert_py.backends.cpu.codegen.arithmetic import COMPLEX_OPS, FLOAT_OPS, INTEGER_DIVISIONS, power, round_even
+from onert_py.backends.cpu.codegen.values import F32, I32, I64, Type, Value
+from onert_py.backends.cpu.codegen.vectors import gather, look_up
+from onert_py.backends.cpu.formula.linear_sum import linear_sum
+from onert_py.backends.cpu.formula.tensor_values import NARROW, WIDE, TensorValue, rescaled
+from onert_py.backends.cpu.kernels.formula import Expr, Recorder
+from onert_py.backends.cpu.refusal import NotNative, require
+from onert_py.backends.cpu.target import Target
+from onert_py.errors import ExecutionError
+from onert_py.ir import FLOAT32, INT32, Array, Element, Node, Operand, Tensor
+from onert_py.ops.conversion import Cast, Dequantize, Quantize
+from onert_py.ops.elementwise import BINARY, UNARY, Binary, Clamp, Unary, product_rescale, sum_rescales
+from onert_py.ops.logic import Compare, Select
+from onert_py.ops.numerics.elementwise_rules import ratio, squared_difference_rescales
+from onert_py.ops.quantized import UNBOUNDED, Bounds, Rescale, Rounding, stored_bounds
+
+_EITHER_KIND = "Abs", "Add", "Maximum", "Minimum", "Mul", "Neg", "Sign", "Square", "SquaredDifference", "Sub"
+_INTEGER_OPS = {kind: FLOAT_OPS[kind] for kind in _EITHER_KIND} | {
+    "And": Value.__and__,
+    "Or": Value.__or__,
+    "Xor": Value.__xor__,
+}
+_COMPARISONS = {
+    "Equal": Value.equals,
+    "NotEqual": Value.differs,
+    "Less": Value.__lt__,
+    "LessEqual": Value.__le__,
+    "Greater": Value.__gt__,
+    "GreaterEqual": Value.__ge__,
+}
+_EXPONENTS = -2, -1, -0.5, 0.5, 1, 2, 3, 4
+"""Others would go through a logarithm, which makes even 2**5 inexact."""
+LOWERED_OPS = sorted(
+    {*UNARY, *BINARY, *_COMPARISONS, "Cast", "Clamp", "Dequantize", "Quantize", "RescaledCopy", "Select"}
+)
+
+
+class FormulaBuilder:
+    """Records nodes one after another. What they read from outside becomes the formula's inputs."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.recorder = Recorder()
+        self.inputs: list[Operand] = []
+        self.values: dict[Operand, TensorValue] = {}
+
+    def add(self, node: Node) -> None:
+        if node.op.name in COMPLEX_OPS and node.input(0).element.dtype == np.complex64:
+            require(node.output.element == FLOAT32, f"no kernel for {node.output.element}")
+            self.values[node.output] = TensorValue(
+                FLOAT32, self.number(node.input(0)).wide.apply(COMPLEX_OPS[node.op.name])
+            )
+            return
+        for operand in (*node.present_inputs, node.output):
+            element = operand.element
+            require(element.dtype.name in (*NARROW, *WIDE, "bool"), f"no elementwise kernel for {element.dtype}")
+            require(not element.quantization or element.quantization.per_tensor, "a scale for each channel")
+        varying = {x for x in node.present_inputs if x.data is None or x.data.size > 1}
+        x = varying.pop() if len(varying) == 1 else None
+        if x and all(each.element.dtype.name in ("int8", "uint8") for each in (x, node.output)):
+            self.values[node.output] = self._tabulated(node, x)
+            return
+        try:
+            self.values[node.output] = self._computed(node)
+        except NotNative:
+            if not x or x.element.dtype.name not in NARROW:
+                raise
+            self.values[node.output] = self._tabulated(node, x)
+
+    def number(self, operand: Operand) -> TensorValue:
+        if operand not in self.values:
+            if operand.data is not None and operand.data.size == 1:
+                term = self.recorder.constant(operand.data, operand.element.dtype)
+            else:
+                self.inputs.append(operand)
+                term = self.recorder.input(operand.element.dtype)
+            self.values[operand] = TensorValue.stored_as(term, operand.element)
+        return self.values[operand]
+
+    def _tabulated(self, node: Node, x: Operand) -> TensorValue:
+        """Any function of one narrow integer is a table, and evaluate() fills it with the right bits."""
+        dtype = x.element.dtype
+        every_value = Tensor.holding(np.arange(256**dtype.itemsize).astype(dtype), x.element)
+        try:
+            (table,) = node.evaluate([every_value if each is x else each.tensor for each in node.present_inputs])
+        except ExecutionError:
+            raise NotNative("some values of the input have no result") from None
+        if dtype.itemsize > 1 or table.itemsize > 1:
+            return looked_up(table, self.number(x).value(), node.output.element)
+        term = self.number(x).stored().apply(look_up, self.recorder.table(table))
+        return TensorValue.stored_as(term, node.output.element)
+
+    def _computed(self, node: Node) -> TensorValue:
+        op, out = node.op, node.output.element
+        inputs = [self.number(operand) for operand in node.present_inputs]
+        if isinstance(op, Cast):
+            return self._cast(inputs[0], out)
+        if isinstance(op, Dequantize) and out == FLOAT32:
+            return TensorValue(out, self._real(inputs[0]))
+        if isinstance(op, Quantize) and out.quantized and out.dtype.name in NARROW:
+            if inputs[0].element.quantized:
+                steps = self._rescaled(inputs[0].centered(), op.rescale(inputs[0].element, out))
+                return TensorValue.saturated(steps, out)
+            return self._from_real(self._real(inputs[0]), out, op.rounding)
+        if isinstance(op, Quantize) and op.rounding is Rounding.TWICE and inputs[0].element.dtype.name in NARROW:
+            require(
+                inputs[0].element.quantized and out.dtype == INT32.dtype and not out.zero_point, f"no kernel to {out}"
+            )
+            return TensorValue(out, self._rescaled(inputs[0].centered(), op.rescale(inputs[0].element, out)))
+        if isinstance(op, Clamp) and all(x.quantized and x.dtype.name in NARROW for x in (inputs[0].element, out)):
+            steps = self._rescaled(inputs[0].centered(), ratio(out, inputs[0].element.scale))
+            return TensorValue.saturated(steps, out, op.bounds)
+        if isinstance(op, Select) and inputs[1].element == inputs[2].element == out:
+            ranks = [len(operand.shape or ()) for operand in node.present_inputs]
+            require(not op.by_rows or ranks[0] == ranks[1] > 0, "the condition selects whole rows")
+            condition, chosen, otherwise = (number.value() for number in inputs)
+            return TensorValue(out, condition.apply(Value.differs, 0).apply(Value.select, chosen, otherwise))
+        if isinstance(op, Binary) and out.quantized and out.dtype.name in NARROW:
+            return self._quantized_binary(op, inputs[0], inputs[1], out)
+        plain = inputs[0].element
+        require(all(x.element == plain for x in inputs) and not plain.quantized, f"no kernel for {plain} to {out}")
+        if isinstance(op, Compare):
+            is_true = inputs[0].value().apply(_COMPARISONS[op.kind], inputs[1].value())
+            return TensorValue(out, is_true.to(I32, signed=False))
+        require(plain == out, f"no kernel for {plain} to {out}")
+        return TensorValue(out, self._arithmetic(node, [number.value() for number in inputs]))
+
+    def _arithmetic(self, node: Node, terms: list[Expr]) -> Expr:
+        op, is_float = node.op, node.output.element == FLOAT32
+        if isinstance(op, Clamp) and is_float:
+            return terms[0].clamp(*op.bounds)
+        if isinstance(op, Unary) and op.kind == "Not" and not is_float:
+            dtype = node.output.element.dtype
+            return terms[0].apply(Value.__xor__, int(~dtype.type(0)))
+        if isinstance(op, Binary) and (right := node.input(1).data) is not None:
+            if is_float and op.kind == "Pow" and right.size == 1 and right.item() in _EXPONENTS:
+                return terms[0].apply(power, right.item()).clamp(*op.activation)
+            is_whole = node.output.element.dtype.name in ("int32", "int64") and op.activation == UNBOUNDED
+            if is_whole and op.kind in INTEGER_DIVISIONS and right.all():
+                return terms[0].apply(INTEGER_DIVISIONS[op.kind], terms[1])
+        if isinstance(op, Unary | Binary):
+            parameters, bounds = (op.parameters, UNBOUNDED) if isinstance(op, Unary) else ((), op.activation)
+            wraps_alike = node.output.element.dtype.name in WIDE or op.kind in ("And", "Or", "Xor")
+            functions = FLOAT_OPS if is_float else _INTEGER_OPS if wraps_alike and bounds == UNBOUNDED else {}
+            if op.kind in functions:
+                return terms[0].apply(functions[op.kind], *terms[1:], *parameters).clamp(*bounds)
+        raise NotNative(f"no {op.name} kernel for {node.output.element}")
+
+    def _quantized_binary(self, op: Binary, a: TensorValue, b: TensorValue, out: Element) -> TensorValue:
+        require(a.element.dtype == b.element.dtype == out.dtype, "inputs and output of different types")
+        if op.rounding is not Rounding.TWICE and op.kind in ("Add", "Sub", "Mul"):
+            real = self._real(a).apply(FLOAT_OPS[op.kind], self._real(b))
+            return self._from_real(real, out, op.rounding, op.activation)
+        require(op.rounding is Rounding.TWICE, f"no {op.name} kernel for {out}")
+        if op.kind in ("Maximum", "Minimum"):
+            return TensorValue(out, a.value().apply(FLOAT_OPS[op.kind], b.value()), stored_bounds(out, op.activation))
+        if op.kind in ("Add", "Sub") and (linear := linear_sum(op, a.element, b.element, out)):
+            p, q, offset, shift = (self.recorder.constant(number, np.int32) for number in linear)
+            return TensorValue(
+                out, (a.value() * p + b.value() * q + offset) >> shift, stored_bounds(out, op.activation)
+            )
+        return TensorValue.saturated(self._binary_steps(op.kind, a, b, out), out, op.activation)
+
+    def _binary_steps(self, kind: str, a: TensorValue, b: TensorValue, out: Element) -> Expr:
+        """See ops.numerics.elementwise_rules."""
+        if kind == "Mul":
+            return self._rescaled(a.centered() * b.centered(), product_rescale(a.element, b.element, out))
+        if kind == "PRelu":
+            x = a.centered()
+            negative = self._rescaled(x * b.centered(), product_rescale(a.element, b.element, out))
+            return x.apply(Value.__lt__, 0).apply(
+                Value.select, negative, self._rescaled(x, ratio(out, a.element.scale))
+            )
+        require(kind in ("Add", "Sub", "SquaredDifference"), f"no {kind} kernel for {out}")
+        rules = squared_difference_rescales if kind == "SquaredDifference" else sum_rescales
+        headroom, *rescales, to_output = rules(a.element, b.element, out)
+        left, right = (self._rescaled(x.centered() << headroom, by) for x, by in zip((a, b), rescales))
+        return self._rescaled(left.apply(FLOAT_OPS[kind], right), to_output)
+
+    def _rescaled(self, x: Expr, rescale: Rescale) -> Expr:
+        return rescaled(x, rescale, self.target)
+
+    def _real(self, number: TensorValue) -> Expr:
+        if number.element == FLOAT32:
+            return number.wide
+        require(number.element.quantized and number.element.dtype.name != "int64", f"no kernel for {number.element}")
+        return number.centered().to(F32) * self.recorder.constant(number.element.scale, np.float32)
+
+    def _from_real(self, real: Expr, out: Element, rounding: Rounding, activation: Bounds = UNBOUNDED) -> TensorValue:
+        steps = real / self.recorder.constant(out.scale, np.float32)
+        whole = steps.apply(round_even if rounding is Rounding.FLOAT32_EVEN else fixed_point.round_away)
+        return TensorValue.saturated(whole.apply(fixed_point.to_int32), out, activation)
+
+    def _cast(self, number: TensorValue, out: Element) -> TensorValue:
+        value = number.value()
+        if out.dtype.kind == "b":
+            return TensorValue(out, value.apply(Value.differs, 0).to(I32, signed=False))
+        if number.element.dtype.kind == "f" and out.dtype.kind != "f":
+            value = value.to(I64 if out.dtype.itemsize == 8 else I32)
+        return TensorValue.stored_as(value.to(Type.of(out.dtype)), out)
+
+
+def looked_up(table: Array, x: Expr, out: Element) -> TensorValue:
+    """The table has an entry for each value of a narrow integer, at the index of its bits read as unsigned."""
+    index = x.apply(Value.__and__, table.size - 1)
+    return TensorValue.stored_as(x.recorder.table(table).apply(gather, index, Type.of(out.dtype)), out)

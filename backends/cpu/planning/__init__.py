@@ -1,0 +1,1 @@
+"""The means by which layers turn shapes and strides into kernel calls."""

@@ -1,0 +1,218 @@
+"""Checking backends against `reference`: the final outputs, and each compiled layer on its own."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from onert_py.compiler.backend_manager import load_backends
+from onert_py.compiler.passes.folding import ConstantFolding
+from onert_py.exec.observers import Observer, Values
+from onert_py.exec.profile import TimingObserver
+from onert_py.interface import Inputs
+from onert_py.ir import Array, Model, Node, Operand, Tensor
+from onert_py.ir.model import with_subgraphs
+from onert_py.loaders import Request, load
+from onert_py.options import Options, backend_list
+from onert_py.plugin.custom import op_types
+from onert_py.session import Session
+from onert_py.testing.deviation import TOLERANCE, Deviation, deviation
+
+_TIMED_RUNS = 3
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One compiled operation, against the file's operators that it stands for, run on the same inputs."""
+
+    op: str
+    backend: str
+    origin: tuple[int, ...]
+    tensor: str
+    """The name of its first output, or of the one that differs."""
+    error: float
+    equal: bool
+    ms: float
+    reference_ms: float
+
+
+@dataclass(frozen=True)
+class Divergence:
+    layer: Layer
+    inputs: list[Array]
+    """In the operation's order, without the weights of a fused one."""
+    outputs: list[Array]
+    expected: list[Array]
+
+    def __str__(self) -> str:
+        layer = self.layer
+        operators = f" (operator {', '.join(map(str, layer.origin))})" if layer.origin else ""
+        return (
+            f"{layer.op}{operators} on {layer.backend} diverges first: tensor {layer.tensor!r}, error {layer.error:.3g}"
+        )
+
+
+@dataclass(frozen=True)
+class BackendResult:
+    backend: str
+    error: float
+    """Of the final outputs."""
+    equal: bool
+    """The final outputs and every layer."""
+    ms: float
+    layers: list[Layer]
+    divergence: Divergence | None
+
+    def __str__(self) -> str:
+        verdict = self.divergence or ("equal" if self.equal else "each layer is equal, but the outputs differ")
+        return f"{self.backend}: {verdict}"
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """True if every backend equals the reference."""
+
+    results: list[BackendResult]
+    expected: list[Array]
+    reference_ms: float
+
+    def __bool__(self) -> bool:
+        return all(result.equal for result in self.results)
+
+    def __repr__(self) -> str:
+        return "; ".join(map(str, self.results))
+
+
+def compare(
+    model: str | os.PathLike[str] | bytes,
+    inputs: Inputs,
+    backends: str | Sequence[str] = "cpu",
+    *,
+    tolerance: float = TOLERANCE,
+    **options: Any,
+) -> Comparison:
+    """Compare each of `backends` with `reference`. `options` go to every Session.
+
+    Integers must be the same. Floats may differ by `tolerance` times the largest expected magnitude of their tensor.
+    """
+    options["executor"] = "Linear"  # so that "first" has a meaning
+    unpinned = {name: value for name, value in options.items() if name not in ("strict", "op_backends")}
+    reference = Session(model, "reference", **unpinned)
+    expected = reference.run(inputs)
+    source = _Source(load(model, Request(options.get("signature"), op_types(options.get("custom_kernels", ())))))
+    results = []
+    for backend in [backends] if isinstance(backends, str) else backends:
+        # A backend that is missing must not pass by falling back to the reference.
+        load_backends(Options(backend_list(backend), strict=True, device=options.get("device")))
+        session = Session(model, backend, **options)
+        final = deviation(session.run(inputs), expected, tolerance)
+        layers, divergence = _check_layers(session, inputs, source, tolerance)
+        equal = final.equal and not divergence
+        results.append(BackendResult(backend, final.error, equal, _best_ms(session, inputs), layers, divergence))
+    return Comparison(results, expected, _best_ms(reference, inputs))
+
+
+def _best_ms(session: Session, inputs: Inputs) -> float:
+    times = []
+    for _ in range(_TIMED_RUNS):
+        session.reset()
+        start = time.perf_counter()
+        session.run(inputs)
+        times.append(time.perf_counter() - start)
+    return min(times) * 1000
+
+
+def _check_layers(
+    session: Session, inputs: Inputs, source: _Source, tolerance: float
+) -> tuple[list[Layer], Divergence | None]:
+    timer = TimingObserver()
+    for _ in range(_TIMED_RUNS):
+        session.reset()
+        session.observe(inputs, timer)
+    checker = _LayerChecker(source, tolerance, timer.by_node())
+    session.reset()
+    session.observe(inputs, checker)
+    return list(checker.layers.values()), checker.divergence
+
+
+class _LayerChecker(Observer):
+    def __init__(self, source: _Source, tolerance: float, seconds: Mapping[Node, float]) -> None:
+        self._source, self._tolerance, self._seconds = source, tolerance, seconds
+        self._inputs: dict[Operand, Array] = {}
+        self.layers: dict[Node, Layer] = {}
+        self.divergence: Divergence | None = None
+
+    def node_begin(self, node: Node, values: Values) -> None:
+        if _is_checkable(node):
+            self._inputs = {operand: values(operand) for operand in node.present_inputs}
+
+    def node_end(self, node: Node, values: Values) -> None:
+        if not _is_checkable(node):
+            return
+        outputs = [values(operand) for operand in node.outputs]
+        start = time.perf_counter()
+        expected = self._source.evaluate(node, self._inputs)
+        reference_ms = (time.perf_counter() - start) * 1000
+        found = [deviation([ours], [right], self._tolerance) for ours, right in zip(outputs, expected)]
+        worst, operand = max(zip(found, node.outputs), key=lambda pair: _severity(pair[0]))
+        timed = self._seconds.get(node, 0) * 1000, reference_ms
+        layer = Layer(node.op.label, node.backend, node.origin, operand.name, worst.error, worst.equal, *timed)
+        self.layers[node] = max(self.layers.get(node, layer), layer, key=_severity)  # a loop runs it many times
+        if not layer.equal and not self.divergence:
+            self.divergence = Divergence(layer, list(self._inputs.values()), outputs, expected)
+
+
+def _is_checkable(node: Node) -> bool:
+    """State, custom kernels and control flow have one implementation. The layers inside a subgraph are checked."""
+    return node.op.pure and not node.op.subgraphs and bool(node.outputs)
+
+
+def _severity(result: Deviation | Layer) -> tuple[bool, float]:
+    return not result.equal, result.error
+
+
+class _Source:
+    """The model as it was loaded, so that a fault in a fusion shows as well as one in a kernel."""
+
+    def __init__(self, model: Model) -> None:
+        graphs = with_subgraphs(model.roots)
+        for graph in graphs:
+            ConstantFolding().apply(graph)
+        self._producers = {out: node for graph in graphs for node in graph.nodes for out in node.outputs}
+        operands = {*self._producers, *(operand for graph in graphs for operand in graph.inputs)}
+        counts = Counter(map(_identity, operands))
+        self._operands = {_identity(x): x for x in operands if x.index is not None and counts[_identity(x)] == 1}
+
+    def evaluate(self, node: Node, inputs: Mapping[Operand, Array]) -> list[Array]:
+        """What the node's origin gives. A node that does not begin and end at tensors of the file defines itself."""
+        known = {self._operands.get(_identity(operand)): array for operand, array in inputs.items()}
+
+        def value(operand: Operand) -> Array:
+            if operand.data is not None:
+                return operand.data
+            if operand not in known:
+                producer = self._producers[operand]
+                if not set(producer.origin) & set(node.origin) or not _is_checkable(producer):
+                    raise KeyError(operand)
+                known.update(
+                    zip(producer.outputs, _evaluated(producer, {x: value(x) for x in producer.present_inputs}))
+                )
+            return known[operand]
+
+        try:
+            return [value(self._operands[_identity(operand)]) for operand in node.outputs]
+        except KeyError:
+            return _evaluated(node, inputs)
+
+
+def _identity(operand: Operand) -> tuple[object, ...]:
+    """What a tensor of the file keeps through compilation."""
+    return operand.index, operand.name, operand.element
+
+
+def _evaluated(node: Node, inputs: Mapping[Operand, Array]) -> list[Array]:
+    return node.evaluate([Tensor.holding(inputs[x], x.element) if x else None for x in node.inputs])

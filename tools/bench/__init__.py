@@ -1,0 +1,1 @@
+"""Timing runs, ours and those of other runtimes."""

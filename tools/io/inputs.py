@@ -1,0 +1,127 @@
+"""From --input and its companions to the arrays of each run."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace, _ArgumentGroup
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from onert_py.errors import InputError
+from onert_py.interface import InputChecker, TensorInfo
+from onert_py.ir import DYNAMIC, Array, Shape
+from onert_py.ir.types import smallest_shape
+from onert_py.metadata import TensorMetadata
+from onert_py.session import Session
+from onert_py.tools.arguments import number, whole_number
+from onert_py.tools.io.files import reading
+from onert_py.tools.io.media import read_image, read_sound
+
+Feed = list[Array]
+"""The inputs of one run."""
+
+
+def add_input_arguments(parser: ArgumentParser) -> _ArgumentGroup:
+    def numbers(text: str) -> list[float]:
+        return [number(part) for part in text.split(",")]
+
+    group = parser.add_argument_group("inputs (random unless given)")
+    group.add_argument(
+        "-i",
+        "--input",
+        action="append",
+        default=[],
+        metavar="[NAME=]FILE",
+        help="a picture, .wav or .npy for one input, or a .npz for several; 'zeros' and 'random' stand for files too",
+    )
+    group.add_argument(
+        "--mean", type=numbers, metavar="M[,M,M]", help="a pixel p becomes (p - M) / S (the model's, or 0)"
+    )
+    group.add_argument("--std", type=numbers, metavar="S[,S,S]", help="(the model's, or 255)")
+    group.add_argument("--sample_rate", type=whole_number(1), metavar="HZ", help="resample sound to the model's rate")
+    return group
+
+
+def read_feeds(args: Namespace, session: Session) -> list[Feed]:
+    """One feed, or one for each window of a long sound."""
+    infos = session.inputs
+    if not args.input:
+        return [random_feed(infos)]
+    windows: list[list[Array]] = []
+    for info, about, source in zip(infos, session.metadata.inputs, _sources(args.input, infos)):
+        if not isinstance(source, str):
+            windows.append([source])
+        elif source == "random":
+            windows.append(random_feed([info], seed=len(windows)))
+        elif source == "zeros":
+            zero_point = info.quantization.zero_points.flat[0] if info.quantization else 0
+            windows.append([np.full(concrete_shape(info), zero_point, info.dtype)])
+        else:
+            windows.append(_read_file(Path(source), info, about, args))
+    counts = {len(each) for each in windows} - {1}
+    if len(counts) > 1:
+        raise InputError(f"the sounds fill different numbers of windows ({sorted(counts)}); trim them to one length")
+    checker = InputChecker(infos)
+    return [checker.arrays([each[step % len(each)] for each in windows]) for step in range(max(counts, default=1))]
+
+
+def _sources(specs: Sequence[str], infos: Sequence[TensorInfo]) -> list[str | Array]:
+    """What each input was given. Whatever has no name goes to the remaining inputs, in order."""
+    names = [info.name for info in infos]
+    given: list[tuple[str, str | Array]] = []
+    for spec in specs:
+        # The longest match, because names and paths may both contain '='.
+        if name := max((name for name in names if spec.startswith(f"{name}=")), key=len, default=""):
+            given.append((name, spec[len(name) + 1 :]))
+        elif "=" in spec and not Path(spec).exists():
+            raise InputError(f"{spec} is neither a file nor NAME=FILE for one of the inputs {names}")
+        elif spec.lower().endswith(".npz"):
+            given += _read_npz(spec, names)
+        else:
+            given.append(("", spec))
+    named = {names.index(name): source for name, source in given if name}
+    unnamed = [source for name, source in given if not name]
+    if len(named) + len(unnamed) < len(given):
+        raise InputError("an input is given twice")
+    if len(given) != len(infos):
+        raise InputError(f"got {len(given)} inputs, but the model takes {len(infos)}: {', '.join(map(str, infos))}")
+    return [named[at] if at in named else unnamed.pop(0) for at in range(len(infos))]
+
+
+def _read_npz(path: str, names: Sequence[str]) -> list[tuple[str, Array]]:
+    with reading(path, "a NumPy archive"), np.load(path) as archive:
+        if strangers := [key for key in archive if key not in names and not key.startswith("arr_")]:
+            raise InputError(f"{path} holds arrays named {strangers}, but the inputs are {list(names)}")
+        return [(key if key in names else "", archive[key]) for key in archive]
+
+
+def _read_file(path: Path, info: TensorInfo, about: TensorMetadata, args: Namespace) -> list[Array]:
+    match path.suffix.lower():
+        case ".npy":
+            with reading(path, "a NumPy array"), path.open("rb") as file:
+                return [np.lib.format.read_array(file)]
+        case ".wav":
+            return read_sound(path, info, about, args.sample_rate)
+    return [read_image(path, info, about, args.mean, args.std)]
+
+
+def concrete_shape(info: TensorInfo) -> Shape:
+    """The declared shape, with a dynamic batch as 1."""
+    if info.shape is None or DYNAMIC in info.shape[1:]:
+        raise InputError(f"input {info} has no fixed shape; give it a file, or a shape with --shape_prepare")
+    return smallest_shape(info.shape)
+
+
+def random_feed(infos: Sequence[TensorInfo], seed: int = 0) -> Feed:
+    rng = np.random.default_rng(seed)
+    return [_random_array(rng, concrete_shape(info), info) for info in infos]
+
+
+def _random_array(rng: np.random.Generator, shape: Shape, info: TensorInfo) -> Array:
+    if info.dtype.kind in "fc":
+        return np.asarray(rng.uniform(-1, 1, shape), info.dtype)
+    # Wide integers are mostly indices or counts, which must stay small.
+    is_narrow = info.dtype.kind in "iu" and info.dtype.itemsize <= 2
+    low, high = (np.iinfo(info.dtype).min, np.iinfo(info.dtype).max) if is_narrow else (0, 1)
+    return np.asarray(rng.integers(low, high, shape, endpoint=True), info.dtype)
