@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from itertools import groupby
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
-from onert_py.compiler.memory_planner import plan_arenas
 from onert_py.exec import HOST, IExecutor, IFunction, IHostFunction
 from onert_py.exec.job import Job, Schedule
-from onert_py.exec.linear import DynamicStep, LinearExecutor
+from onert_py.exec.linear import DynamicStep, LinearExecutor, Step
 from onert_py.exec.stage import Stage
 from onert_py.ir import Graph, Node, Operand
-from onert_py.ir.shapes import Tensors, Timing, timings
+from onert_py.ir.graph import needed_for
+from onert_py.ir.shapes import Tensors
+from onert_py.ir.timing import Timing, steering_inputs, timings
 from onert_py.plugin import Backend, ContextData, TensorRegistry
 
 
-def create_executor(graph: Graph, backends: Mapping[str, Backend], expected: Tensors, kind: str) -> IExecutor:
+def create_executor(
+    graph: Graph, backends: Mapping[str, Backend], expected: Tensors, kind: str, is_main: bool
+) -> IExecutor:
     timing_of = timings(graph)
     running = [node for node in graph.nodes if timing_of[node] is not Timing.BIND]
     contexts = [
@@ -33,7 +35,9 @@ def create_executor(graph: Graph, backends: Mapping[str, Backend], expected: Ten
         for node, function in context.gen_kernels().items()
     }
     executor: type[LinearExecutor] = pkgutil.resolve_name(f"onert_py.exec.{kind.lower()}:{kind}Executor")
-    return executor(graph, _steps(graph, timing_of, jobs, registry, executor.schedule))
+    return executor(
+        graph.inputs, graph.outputs, _Cutter(graph, timing_of, jobs, registry, executor.schedule, is_main).steps
+    )
 
 
 def _job(node: Node, function: IFunction, registry: TensorRegistry, backends: Mapping[str, Backend]) -> Job:
@@ -41,41 +45,71 @@ def _job(node: Node, function: IFunction, registry: TensorRegistry, backends: Ma
     memories = {operand: registry.memories.get(operand, HOST) for operand in operands}
     lane = next((memory for memory in (backends[node.backend].memory, *memories.values()) if memory is not HOST), HOST)
     owner = next(backend for backend in (backends[node.backend], *backends.values()) if backend.memory is lane)
-    return Job(node, function, memories, lane, owner.sync)
+    return Job(node, function, memories, lane, owner.sync, backends[node.backend].binds_cheaply and lane is HOST)
 
 
-def _steps(
-    graph: Graph,
-    timing_of: Mapping[Node, Timing],
-    jobs: Mapping[Node, Job],
-    registry: TensorRegistry,
-    schedule: Callable[[Sequence[Job]], Schedule],
-) -> list[Stage | DynamicStep]:
-    """Cut the graph into stages at the nodes whose shapes depend on values."""
+@dataclass(frozen=True)
+class _Cutter:
+    """Cuts a graph into stages: round each dynamic node, and where a shape depends on values that the run computes."""
 
-    def stage(nodes: list[Node], inputs: list[Operand], outputs: list[Operand]) -> Stage:
-        shape_values = [at for at, operand in enumerate(inputs) if operand in shape_arithmetic]
-        scheduled = schedule([jobs[node] for node in nodes if node in jobs])
-        return Stage(nodes, timing_of, inputs, outputs, shape_values, scheduled, partial(plan_arenas, registry))
+    graph: Graph
+    timing_of: Mapping[Node, Timing]
+    jobs: Mapping[Node, Job]
+    registry: TensorRegistry
+    schedule: Callable[[Sequence[Job]], Schedule]
+    is_main: bool
 
-    shape_arithmetic = {out for node in graph.nodes if timing_of[node] is Timing.BIND for out in node.outputs}
-    if Timing.DYNAMIC not in timing_of.values():
-        return [stage(graph.nodes, graph.inputs, graph.outputs)]
-
-    steps: list[Stage | DynamicStep] = []
-    needed_later = set(graph.outputs)
-    for is_dynamic, group in groupby(reversed(graph.nodes), lambda node: timing_of[node] is Timing.DYNAMIC):
-        nodes = list(group)[::-1]
-        if is_dynamic:
-            steps += [DynamicStep(_host_function(jobs[node].function)) for node in reversed(nodes)]
-        else:
+    def steps(self, outputs: Sequence[Operand]) -> list[Step]:
+        is_pruned = outputs is not self.graph.outputs
+        groups = list(self._groups(needed_for(outputs, self.graph.nodes) if is_pruned else self.graph.nodes))
+        if len(groups) < 2 and not any(map(self._is_dynamic, groups)):
+            return [self._stage(groups[0] if groups else [], self.graph.inputs, outputs, self.is_main)]
+        steps: list[Step] = []
+        needed_later = set(outputs)
+        for nodes in reversed(groups):
             written = dict.fromkeys(out for node in nodes for out in node.outputs)
-            read = dict.fromkeys(x for node in nodes for x in node.present_inputs if not x.is_constant)
-            steps.append(stage(nodes, [x for x in read if x not in written], [x for x in written if x in needed_later]))
-        needed_later.update(operand for node in nodes for operand in node.present_inputs)
-    return steps[::-1]
+            wanted = [operand for operand in written if operand in needed_later]
+            if self._is_dynamic(nodes):
+                function = self.jobs[nodes[0]].function
+                assert isinstance(function, IHostFunction), "the scheduler keeps dynamic nodes on host functions"
+                steps.append(DynamicStep(function.pruned(wanted) if is_pruned else function))
+            else:
+                read = dict.fromkeys(x for node in nodes for x in node.present_inputs if not x.is_constant)
+                steps.append(self._stage(nodes, [x for x in read if x not in written], wanted, is_whole_model=False))
+            needed_later.update(operand for node in nodes for operand in node.present_inputs)
+        return steps[::-1]
 
+    def _is_dynamic(self, group: list[Node]) -> bool:
+        return self.timing_of[group[0]] is Timing.DYNAMIC
 
-def _host_function(function: IFunction) -> IHostFunction:
-    assert isinstance(function, IHostFunction), "the scheduler keeps dynamic nodes on host functions"
-    return function
+    def _groups(self, nodes: Sequence[Node]) -> Iterator[list[Node]]:
+        group: list[Node] = []
+        computed: set[Operand] = set()
+        for node in nodes:
+            timing = self.timing_of[node]
+            must_wait = timing is Timing.DYNAMIC or not computed.isdisjoint(steering_inputs(node, timing))
+            if group and (must_wait or self._is_dynamic(group)):
+                yield group
+                group, computed = [], set()
+            group.append(node)
+            computed.update(node.outputs if timing is Timing.RUN else ())
+        if group:
+            yield group
+
+    def _stage(
+        self, nodes: list[Node], inputs: Sequence[Operand], outputs: Sequence[Operand], is_whole_model: bool
+    ) -> Stage:
+        steering = {x for node in nodes for x in steering_inputs(node, self.timing_of[node])}
+        jobs = [self.jobs[node] for node in nodes if node in self.jobs]
+        return Stage(
+            nodes,
+            {node for node in nodes if node not in self.jobs},
+            inputs,
+            outputs,
+            [at for at, operand in enumerate(inputs) if operand in steering],
+            self.schedule(jobs),
+            self.registry.aliases,
+            self.registry.memories,
+            all(job.binds_cheaply for job in jobs),
+            is_whole_model,
+        )

@@ -20,7 +20,7 @@ from onert_py.errors import ExecutionError
 from onert_py.exec import HOST, Execution, Memory
 from onert_py.exec.profile import TimingObserver
 from onert_py.ir import Graph, Model, Node, Operand, Tensor
-from onert_py.ir.shapes import Timing, timings
+from onert_py.ir.timing import Timing, timings
 from onert_py.ops.custom import Custom
 from onert_py.options import Options
 

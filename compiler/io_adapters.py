@@ -12,7 +12,7 @@ from numbers import Integral
 from onert_py.errors import ExecutionError, OptionError
 from onert_py.ir import DYNAMIC, FLOAT32, Graph, Model, Node, Operand, Shape, Tensor
 from onert_py.ir.model import with_subgraphs
-from onert_py.ir.shapes import Tensors, timings
+from onert_py.ir.shapes import Tensors
 from onert_py.ir.verifier import verify
 from onert_py.metadata import rearranged
 from onert_py.ops.permute import TO_NCHW, TO_NHWC, Permute
@@ -106,7 +106,7 @@ def resize_inputs(graph: Graph, shapes: InputShapes) -> None:
         (x, Tensor(x.element, x.shape)) for x in graph.inputs if _is_static(x.shape) and x.shape is not None
     )
     with suppress(ExecutionError):  # compilation reports it
-        tensors.propagate(graph.nodes, timings(graph))
+        tensors.propagate(graph.nodes)
     for each in with_subgraphs([graph]):
         computed = [out for node in each.nodes for out in node.outputs]
         for operand in computed if each is graph else [*each.inputs, *computed]:

@@ -12,7 +12,8 @@ from onert_py.errors import ExecutionError, ModelError
 from onert_py.exec.execution import CompiledModel
 from onert_py.ir import DYNAMIC, Graph, Model, Tensor
 from onert_py.ir.model import with_subgraphs
-from onert_py.ir.shapes import Tensors, Timing, timings
+from onert_py.ir.shapes import Tensors
+from onert_py.ir.timing import Timing, timings
 from onert_py.ir.types import smallest_shape
 from onert_py.ops.custom import Custom
 from onert_py.options import Options
@@ -25,7 +26,10 @@ def lower(model: Model, backends: Mapping[str, Backend], options: Options) -> Co
     for graph in graphs:
         insert_permutes(graph, backends)
     expected = {graph: expected_tensors(graph, must_fit=graph is model.main) for graph in graphs}
-    executors = {graph: create_executor(graph, backends, expected[graph], options.executor) for graph in graphs}
+    executors = {
+        graph: create_executor(graph, backends, expected[graph], options.executor, graph is model.main)
+        for graph in graphs
+    }
     nodes = (node for graph in graphs for node in graph.nodes)
     is_reentrant = all(backends[node.backend].is_reentrant and not isinstance(node.op, Custom) for node in nodes)
     return CompiledModel(model.main, executors, model.variables, model.initializers, expected[model.main], is_reentrant)
@@ -40,7 +44,7 @@ def expected_tensors(graph: Graph, must_fit: bool) -> Tensors:
             tensors[operand] = Tensor(operand.element, smallest_shape(operand.shape))
     is_guess = any(operand.shape is None or DYNAMIC in operand.shape for operand in graph.inputs)
     try:
-        tensors.propagate(graph.nodes, timing_of)
+        tensors.propagate(graph.nodes)
     except ExecutionError as error:
         if must_fit and not is_guess:
             raise ModelError(f"the model's shapes do not fit together: {error}") from None
@@ -52,6 +56,6 @@ def expected_tensors(graph: Graph, must_fit: bool) -> Tensors:
     if declared:
         with suppress(ExecutionError):
             guessed = Tensors(tensors | declared)
-            guessed.propagate(graph.nodes, timing_of)
+            guessed.propagate(graph.nodes)
             return guessed
     return tensors

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from onert_py.exec import HOST, Memory
 from onert_py.ir import Graph, Node, Operand
-from onert_py.ir.shapes import Timing, timings
+from onert_py.ir.timing import Timing, timings
 from onert_py.ops.permute import Permute
 from onert_py.plugin import Backend
 
@@ -32,9 +32,12 @@ def insert_permutes(graph: Graph, backends: Mapping[str, Backend]) -> None:
         return copies[operand, memory]
 
     for node, timing in timings(graph).items():
-        if timing is not Timing.BIND:
-            backend = backends[node.backend]
-            node.inputs = [x and in_memory(x, backend.input_memory(node, at)) for at, x in enumerate(node.inputs)]
+        if timing is Timing.BIND:
+            node.inputs = [x and in_memory(x, HOST) if node.op.reads_values else x for x in node.inputs]
+        else:
+            backend, steering = backends[node.backend], node.op.shape_inputs
+            memories = (HOST if at in steering else backend.input_memory(node, at) for at in range(len(node.inputs)))
+            node.inputs = [x and in_memory(x, memory) for x, memory in zip(node.inputs, memories)]
             home.update({out: backend.output_memory(node, at) for at, out in enumerate(node.outputs)})
         nodes.append(node)
     graph.outputs = [in_memory(operand, HOST) for operand in graph.outputs]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from onert_py.compiler.backend_manager import Backends
 from onert_py.errors import UnsupportedError
 from onert_py.ir import Graph, Node
-from onert_py.ir.shapes import Timing, timings
+from onert_py.ir.timing import Timing, following_from_shapes, timings
 from onert_py.options import Options
 
 _HOST_FUNCTION_BACKENDS = ("builtin", "reference")
@@ -19,8 +19,9 @@ def place(graphs: Sequence[Graph], backends: Backends, options: Options) -> None
     refused: dict[str, None] = {}
     broken_pins: dict[str, None] = {}
     for graph in graphs:
+        from_shapes = following_from_shapes(graph)
         for node, timing in timings(graph).items():
-            if not _place_node(node, timing, backends):
+            if not _place_node(node, timing, backends, node in from_shapes):
                 refused[f"{node.op.name} ({node.reason})"] = None
             elif node.pin in backends.loaded and node.pin != node.backend and timing is not Timing.BIND:
                 broken_pins[f"{node.op.label} on {node.pin} ({refusal(node.pin, node, timing, backends)})"] = None
@@ -34,12 +35,16 @@ def place(graphs: Sequence[Graph], backends: Backends, options: Options) -> None
         warnings.warn(f"{problem}; the priority list places them", stacklevel=1)
 
 
-def _place_node(node: Node, timing: Timing, backends: Backends) -> bool:
+def _place_node(node: Node, timing: Timing, backends: Backends, follows_from_shapes: bool) -> bool:
     if timing is Timing.BIND:
-        node.backend, node.reason = "builtin", "evaluated once for each set of input shapes"
+        node.backend, node.reason = "builtin", "shape arithmetic, which does not run"
         return True
     refusals: list[str] = []
     for name in dict.fromkeys([node.pin, *backends.priority] if node.pin else backends.priority):
+        if follows_from_shapes and name == "builtin":
+            node.backend = name
+            node.reason = "; ".join([*refusals, "evaluated from the input shapes alone"])
+            return True
         why = refusal(name, node, timing, backends)
         if why is None:
             usual = "only builtin runs it" if name == "builtin" else "; ".join(refusals) or "first choice"

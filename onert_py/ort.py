@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 from onert_py.errors import ExecutionError, InputError, ModelError, OptionError, UnsupportedError
+from onert_py.exec.stopping import cancellable
 from onert_py.interface import TensorInfo
 from onert_py.ir import DYNAMIC, Array
 from onert_py.loaders.formats import read_file
@@ -120,9 +121,12 @@ class SessionOptions:
 
 @dataclass(slots=True)
 class RunOptions:
+    """Setting `terminate` stops a loop in the model."""
+
     log_severity_level: int = -1
     log_verbosity_level: int = 0
     logid: str = ""
+    terminate: bool = False
 
 
 @dataclass(frozen=True)
@@ -180,10 +184,14 @@ class InferenceSession:
         if unknown := [name for name in output_names or () if name not in self._positions]:
             raise InvalidArgument(f"Invalid output name {unknown[0]!r}; the outputs are {list(self._positions)}")
         try:
-            results = self._session.run(input_feed)
+            if run_options:
+                with cancellable(lambda: run_options.terminate):
+                    return self.run(output_names, input_feed)
+            if not output_names:
+                return self._session.run(input_feed)
+            return self._session.default_stream.run_only(input_feed, [self._positions[name] for name in output_names])
         except InputError as error:
             raise InvalidArgument(str(error)) from None
-        return [results[self._positions[name]] for name in output_names] if output_names else results
 
     def get_inputs(self) -> list[NodeArg]:
         return list(self._inputs)

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from onert_py.compiler import compile_model
@@ -15,8 +15,8 @@ from onert_py.compiler.io_adapters import InputShapes, Selection, add_io_permute
 from onert_py.errors import OnertError
 from onert_py.exec import Execution, IExecutor, Observer
 from onert_py.exec.affinity import ConfinedExecutor, confined_to, require_usable
-from onert_py.exec.execution import CompiledModel
 from onert_py.exec.profile import Profile, TimingObserver, TracingExecutor
+from onert_py.exec.stopping import stop_loops_soon
 from onert_py.interface import InputChecker, Inputs, TensorInfo
 from onert_py.ir import Array
 from onert_py.ir.dot import to_dot
@@ -30,11 +30,11 @@ from onert_py.stream import Feedback, Stream
 from onert_py.support.fork_safety import delaying_fork, fork_safe
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor, Future
+    from concurrent.futures import Future
+
+    from onert_py.exec.run_queue import RunQueue
 
 __all__ = ["Placement", "Session", "TensorInfo"]
-
-_QUEUE_THREAD = "onert_py queue"
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Placement:
 class _Loaded:
     """What close() lets go of, beside the default stream."""
 
-    compiled: CompiledModel
+    execution: Execution
     executor: IExecutor
     metadata: MetadataSource
     source: Source
@@ -132,16 +132,17 @@ class Session:
             executor_of_main = ConfinedExecutor(executor_of_main, self._cpus)
         self._is_reentrant = execution.model.is_reentrant and not options.tracing_mode
         self._arguments = given | {"cpus": options.cpus or None}  # an iterator would be used up
-        self._loaded: _Loaded | None = _Loaded(execution.model, executor_of_main, loaded.metadata, source)
+        self._loaded: _Loaded | None = _Loaded(execution, executor_of_main, loaded.metadata, source)
         self._lock = fork_safe(threading.Lock())
         self.default_stream = Stream(executor_of_main, execution, self._lock, self.inputs, self.outputs, {})
         """What run() and reset() act on."""
-        self._queues: dict[int, Executor] = {}
+        self._queues: dict[int, RunQueue] = {}
 
     def close(self) -> None:
         """Wait for the runs that have been asked for, then give up memory and threads. Streams keep what they need."""
         if queue := self._queues.pop(os.getpid(), None):
-            queue.shutdown(wait=not threading.current_thread().name.startswith(_QUEUE_THREAD))
+            stop_loops_soon(self._open().execution)
+            queue.close()
         self.default_stream.close()
         self._loaded = None
 
@@ -176,19 +177,22 @@ class Session:
         return self.default_stream.run(inputs)
 
     def run_async(self, inputs: Inputs) -> Future[list[Array]]:
-        """run() on a thread of this Session's, in the order of the calls. The inputs are checked and copied now."""
-        from concurrent.futures import ThreadPoolExecutor
+        """run() on a thread of this Session's, in the order of the calls. The inputs are checked and copied now.
+
+        Cancelling the Future stops a loop in the model, even if the run has begun.
+        """
+        from onert_py.exec.run_queue import RunQueue
 
         self._open()
         arrays = [array.copy() for array in InputChecker(self.inputs).arrays(inputs)]
         # By process, because a thread does not survive fork. A pool starts none until it is used.
-        return self._queues.setdefault(os.getpid(), ThreadPoolExecutor(1, _QUEUE_THREAD)).submit(self.run, arrays)
+        return self._queues.setdefault(os.getpid(), RunQueue()).submit(partial(self.run, arrays))
 
     def stream(self, feedback: Feedback | None = None) -> Stream:
         """A series of runs with a fresh state of its own. `feedback` maps outputs to inputs of the next run."""
         lock = fork_safe(threading.Lock()) if self._is_reentrant else self._lock
         with lock, confined_to(self._cpus):
-            execution = Execution(self._open().compiled)
+            execution = Execution(self._open().execution.model)
         return Stream(self._open().executor, execution, lock, self.inputs, self.outputs, feedback or {})
 
     def observe(self, inputs: Inputs, observer: Observer) -> list[Array]:
@@ -208,9 +212,9 @@ class Session:
 
     def placement(self) -> list[Placement]:
         """Each compiled operation, subgraphs included."""
-        nodes = (node for graph in self._open().compiled.executors for node in graph.nodes)
+        nodes = (node for graph in self._open().execution.model.executors for node in graph.nodes)
         return [Placement(node.op.label, node.backend, node.reason, node.origin) for node in nodes]
 
     def to_dot(self, constants: bool = False) -> str:
         """The compiled graphs, as Graphviz source."""
-        return to_dot(list(self._open().compiled.executors), constants)
+        return to_dot(list(self._open().execution.model.executors), constants)

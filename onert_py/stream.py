@@ -11,15 +11,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from onert_py.errors import InputError, OnertError, OptionError
-from onert_py.exec import Execution, IExecutor, Observer
+from onert_py.exec import HOST, Execution, IExecutor, Observer
+from onert_py.exec.buffers import EXCHANGED_BYTES
 from onert_py.exec.execution import Shortcut
 from onert_py.exec.stage import arena_bytes
+from onert_py.exec.stopping import stop_loops_soon
 from onert_py.interface import InputChecker, Inputs, TensorInfo, position_of, shapes_agree
-from onert_py.ir import Array, Shape, Tensor
-from onert_py.ir.shapes import Tensors, timings
+from onert_py.ir import Array, Element, Shape, Tensor
+from onert_py.ir.shapes import Tensors
 from onert_py.ir.types import smallest_shape
 
 Feedback = Mapping[str, str] | Mapping[int, int] | Mapping[str | int, str | int]
+_MAX_CHOICES_OF_OUTPUTS = 16
 
 
 class Stream:
@@ -39,6 +42,7 @@ class Stream:
         self._release.atexit = False
         self._lock = lock
         self._shortcut: Shortcut | None = None
+        self._pruned: dict[tuple[int, ...], IExecutor] = {}
         self._all_inputs = inputs
         self._sources = _sources(feedback, inputs, outputs)
         """For each input that is fed back, the output that feeds it, by position and in the inputs' order."""
@@ -68,6 +72,24 @@ class Stream:
             self._carry(results)
             return results if out is None else list(map(_delivered, results, out, self.outputs))
 
+    def run_only(self, inputs: Inputs, outputs: Sequence[str | int]) -> list[Array]:
+        """As run(), but it gives only these outputs, and computes nothing else that the state does not need."""
+        wanted = [position_of(key, self.outputs, "output") for key in outputs]
+        needed = tuple(sorted({*wanted, *self._sources.values()}))
+        if len(needed) == len(self.outputs):
+            results = dict(enumerate(self.run(inputs)))
+            return [results[at] for at in wanted]
+        with self._lock:
+            executor, execution = self._open()
+            if needed not in self._pruned:
+                if len(self._pruned) == _MAX_CHOICES_OF_OUTPUTS:
+                    self._pruned.clear()
+                    execution.release()
+                self._pruned[needed] = executor.pruned(needed)
+            results = dict(zip(needed, self._pruned[needed].execute(execution, self._with_feedback(inputs))))
+            self._carry(results)
+            return [results[at] for at in wanted]
+
     def observe(self, inputs: Inputs, observer: Observer) -> list[Array]:
         """A run, one operation at a time, that shows `observer` each with its inputs and outputs."""
         with self._lock:
@@ -81,9 +103,11 @@ class Stream:
         with self._lock:
             executor, execution = self._open()
             graph = execution.model.main
-            arrays = self._with_feedback([_stand_in(info, shape) for info, shape in zip(self.inputs, shapes)])
+            arrays = self._with_feedback(
+                [Tensor(Element(x.dtype), shape).stand_in() for x, shape in zip(self.inputs, shapes)]
+            )
             tensors = Tensors((x, Tensor(x.element, array.shape)) for x, array in zip(graph.inputs, arrays))
-            tensors.propagate(graph.nodes, timings(graph))
+            tensors.propagate(graph.nodes)
             executor.warm_up(execution, tensors)
             return [tensors[x].shape if x in tensors or x.is_constant else None for x in graph.outputs]
 
@@ -92,8 +116,11 @@ class Stream:
         return arena_bytes(self._open()[1])
 
     def close(self) -> None:
-        """Wait for a run that is in progress, then give up the stream's memory."""
+        """Wait for a run that is in progress, then give up the stream's memory. A loop that goes on is stopped."""
+        if running := self._running:
+            stop_loops_soon(running[1])
         with self._lock:
+            self._pruned.clear()
             self._running = self._shortcut = None
             self._release()
 
@@ -141,9 +168,9 @@ class Stream:
             arrays.insert(at, value)
         return arrays
 
-    def _carry(self, results: Sequence[Array]) -> None:
+    def _carry(self, results: Sequence[Array] | Mapping[int, Array]) -> None:
         for at, source in self._sources.items():
-            self._carried[at] = results[source].copy()
+            self._carried[at] = _copy_to_carry(results[source])
 
     def _variables(self) -> dict[str, Array]:
         return {f"variable {at}": value for at, value in enumerate(self.variables.values())}
@@ -191,11 +218,6 @@ def _zeros(info: TensorInfo, cure: str) -> Array:
     return info.quantize(np.zeros(smallest_shape(info.shape), info.dtype))
 
 
-def _stand_in(info: TensorInfo, shape: Shape) -> Array:
-    """An array that takes no memory."""
-    return np.broadcast_to(np.zeros((), info.dtype), shape)
-
-
 def _delivered(result: Array, target: Array | None, info: TensorInfo) -> Array:
     if target is None:
         return result.copy()
@@ -203,3 +225,8 @@ def _delivered(result: Array, target: Array | None, info: TensorInfo) -> Array:
         raise InputError(f"output {info} came out as {list(result.shape)}, but out has {list(target.shape)} for it")
     target[...] = result
     return target
+
+
+def _copy_to_carry(result: Array) -> Array:
+    """Kernels read a large one where it lies."""
+    return HOST.copy_of(result) if result.nbytes >= EXCHANGED_BYTES else result.copy()

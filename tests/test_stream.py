@@ -170,7 +170,7 @@ def test_spinning_can_be_switched_off(spin, monkeypatch):
     model, x = large_enough_for_threads(), np.ones((64, 256), np.float32)
     (result,) = Session(model, threads=2, spin=spin).run([x])
     np.testing.assert_allclose(result, Session(model, "reference").run([x])[0], rtol=1e-4)
-    assert (pools[0]._block.view(np.int64)[runner.SPINS // 8] > 0) == spin
+    assert (pools[0].block.view(np.int64)[runner.SPINS // 8] > 0) == spin
 
 
 def test_a_cache_that_was_filled_in_advance_is_only_read(tmp_path):

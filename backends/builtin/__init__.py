@@ -6,6 +6,7 @@ from onert_py.backends.builtin.control import IfLayer, LoopLayer, WhileLayer
 from onert_py.backends.builtin.custom import CustomLayer
 from onert_py.backends.builtin.permute import PermuteLayer
 from onert_py.backends.builtin.variables import AssignVariableLayer, ReadVariableLayer
+from onert_py.backends.reference import ReferenceLayer
 from onert_py.exec import Memory
 from onert_py.ir import Node
 from onert_py.ops.custom import Custom
@@ -14,11 +15,12 @@ from onert_py.plugin import Backend, Kernel, KernelDef, KernelRegistry
 from onert_py.plugin.custom import output_positions
 
 _CUSTOM = Kernel(KernelDef("Custom"), lambda node, _: CustomLayer(node))
+_FROM_SHAPES = Kernel(KernelDef("FromShapes"), lambda node, _: ReferenceLayer(node))
 
 
 class BuiltinBackend(Backend):
     name = "builtin"
-    is_reentrant = True
+    is_reentrant = binds_cheaply = True
     kernels = KernelRegistry()
     kernels.add(Kernel(KernelDef("Permute"), lambda node, _: PermuteLayer(node)))
     kernels.add(Kernel(KernelDef("If"), lambda node, _: IfLayer(node)))
@@ -29,6 +31,11 @@ class BuiltinBackend(Backend):
 
     def find_kernel(self, node: Node) -> Kernel | str:
         return _CUSTOM if isinstance(node.op, Custom) else super().find_kernel(node)
+
+    def kernel(self, node: Node) -> Kernel:
+        """The scheduler also leaves here what follows from shapes alone, if no backend before has a kernel for it."""
+        found = self.find_kernel(node)
+        return found if isinstance(found, Kernel) else _FROM_SHAPES
 
     def input_memory(self, node: Node, index: int) -> Memory:
         return node.op.implementation.input_memory(index) if isinstance(node.op, Custom) else self.memory

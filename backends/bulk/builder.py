@@ -10,14 +10,17 @@ from onert_py.backends.cpu.machine import Machine
 from onert_py.backends.cpu.planning.maps import copier, map_tasks
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.runtime.code import CodeLibrary
-from onert_py.backends.cpu.runtime.launch import Launch, LaunchTable
+from onert_py.backends.cpu.runtime.launch import Launch
 from onert_py.backends.cpu.runtime.plan import Constant, KernelSpec, Plan, Ref, Temporary, Variable
 from onert_py.backends.cpu.runtime.runner import POOL_BYTES, ROUTINES
+from onert_py.backends.cpu.runtime.table import REGISTERS, LaunchTable
 from onert_py.backends.cpu.target import Target
-from onert_py.exec import HOST, Frame, NopFunction
+from onert_py.exec import HOST, NopFunction
 from onert_py.exec.memory import HOST_SLACK
+from onert_py.exec.memory_planner import plan_memory
 from onert_py.exec.stage import Stage
 from onert_py.ir import Array, Node, Operand
+from onert_py.ir.shapes import Tensors
 from onert_py.ops.bulk import ARENA_AREA, CODE_AREA, FIRST_TENSOR_AREA, STATE_AREA, WEIGHTS_AREA, TableLaunch
 
 _CODE_ALIGNMENT = 4096
@@ -68,13 +71,13 @@ class ProgramBuilder:
         self._sizes = {"pool": POOL_BYTES, "arena": 0, "shared": 0, "scratch": 0}
         self._regions: dict[object, Region] = {}
 
-    def launches(self, stage: Stage, frame: Frame, machine: Machine) -> list[TableLaunch]:
+    def launches(self, stage: Stage, tensors: Tensors, machine: Machine) -> list[TableLaunch]:
         """Add a stage of cpu layers, as planned for the machine's threads."""
-        groups, sources = _plans(stage, frame)
-        regions = self._arena(stage, frame)
+        groups, sources = _plans(stage, tensors)
+        regions = self._arena(stage, tensors)
         ends = {operand: (area, 0) for area, operand in enumerate(stage.inputs, FIRST_TENSOR_AREA)}
         for area, output in enumerate(stage.outputs, FIRST_TENSOR_AREA + len(stage.inputs)):
-            tensor, source = frame.tensors[output], sources.get(output, output)
+            tensor, source = tensors[output], sources.get(output, output)
             if source in ends or tensor.values is not None:  # no kernel writes it, so it needs a copy
                 copy = Operand(output.element)
                 refs = Ref(source if tensor.values is None else Constant(tensor.values)), Ref(copy)
@@ -82,7 +85,7 @@ class ProgramBuilder:
                 source = copy
             ends[source] = area, 0
         regions |= ends | {alias: ends[source] for alias, source in sources.items() if source in ends}
-        return [self._launch(plans, guarded, regions) for plans, guarded in groups if any(x.phases for x in plans)]
+        return [self._launch(plans, guarded, regions) for plans, guarded in groups if any(x.calls for x in plans)]
 
     def finish(self) -> tuple[bytes, bytes, dict[str, Any]]:
         """The code, the weights, and the fields of the description that go with them."""
@@ -97,15 +100,17 @@ class ProgramBuilder:
         self._weights.append(bytes(HOST_SLACK))
         return bytes(self._code.content), bytes(self._weights.content), fields
 
-    def _arena(self, stage: Stage, frame: Frame) -> dict[object, Region]:
-        plans = stage.plan_arenas(stage, frame.tensors).values()
-        self._grow("arena", max((plan.size for plan in plans), default=0))
-        return {operand: (ARENA_AREA, at.offset) for plan in plans for operand, at in plan.storages.items()}
+    def _arena(self, stage: Stage, tensors: Tensors) -> dict[object, Region]:
+        buffers, homes = plan_memory(stage.uses(stage.schedule.jobs), tensors, is_exchanged=lambda size: False)
+        size = sum(buffer.size for buffer in buffers)
+        self._grow("arena", size)
+        return {REGISTERS: (ARENA_AREA, size), **{x: (ARENA_AREA, home.offset) for x, home in homes.items()}}
 
     def _launch(self, plans: Sequence[Plan], guarded: Node | None, operands: Mapping[object, Region]) -> TableLaunch:
         for where in Temporary:
             self._grow(where.name.lower(), max(plan.sizes[where] for plan in plans) + HOST_SLACK)
-        table, guard = LaunchTable(list(plans)), plans[-1].guard
+        table, guard = LaunchTable([call for plan in plans for call in plan.calls]), plans[-1].guard
+        self._grow("arena", operands[REGISTERS][1] + table.register_bytes)
         return TableLaunch(
             self._weights.add(table.words.tobytes()),
             [operands.get(base) or self._region(base) for base in table.bases],
@@ -129,14 +134,14 @@ class ProgramBuilder:
         return self._regions[base]
 
 
-def _plans(stage: Stage, frame: Frame) -> tuple[list[tuple[list[Plan], Node | None]], dict[Operand, Operand]]:
+def _plans(stage: Stage, tensors: Tensors) -> tuple[list[tuple[list[Plan], Node | None]], dict[Operand, Operand]]:
     """The layers' plans, cut after each node that checks its inputs; and for each alias, whose storage it shares."""
     groups: list[tuple[list[Plan], Node | None]] = []
     plans: list[Plan] = []
     sources: dict[Operand, Operand] = {}
     refused = {}
     for job in stage.schedule.jobs:
-        node, bound = job.node, job.function.bind(frame)
+        node, bound = job.node, job.function.specialize(tensors)
         if isinstance(job.function, NopFunction):
             sources[node.output] = sources.get(node.input(0), node.input(0))
         elif isinstance(bound, Launch):
@@ -152,7 +157,4 @@ def _plans(stage: Stage, frame: Frame) -> tuple[list[tuple[list[Plan], Node | No
 
 
 def _copy(source: Ref, target: Ref, size: int, machine: Machine) -> Plan:
-    plan = Plan()
-    if size:
-        plan.add_phase(map_tasks(copier(1), (size,), [View(source, (1,)), View(target, (1,))], machine))
-    return plan
+    return Plan(map_tasks(copier(1), (size,), [View(source, (1,)), View(target, (1,))], machine))

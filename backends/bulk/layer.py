@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from onert_py.backends.cpu import host
 from onert_py.backends.cpu.runtime.executable import Code
-from onert_py.backends.cpu.runtime.pool import ThreadPool
+from onert_py.backends.cpu.runtime.pool import Leader, ThreadPool
 from onert_py.errors import ExecutionError, UnsupportedError
 from onert_py.exec import HOST, Execution, Frame, FunctionSequence, IFunction
 from onert_py.ir import Array, Node
@@ -61,8 +61,9 @@ class BulkLayer(IFunction):
         for launch in self._op.launches[pool.threads]:
             addresses = [areas[area] + offset for area, offset in launch.regions]
             table = program.weights[launch.table :]
-            call = pool.launcher(table, temporaries, program.sizes["shared"], program.sizes["scratch"], addresses)
-            launches.append(_BoundLaunch(launch, call, pool, temporaries))
+            leader = Leader(pool, table, addresses)
+            leader.use(temporaries, program.sizes["shared"], program.sizes["scratch"])
+            launches.append(_BoundLaunch(launch, leader.call, pool, temporaries))
         return launches[0] if len(launches) == 1 else FunctionSequence(launches)
 
     def run(self, frame: Frame) -> None:

@@ -18,7 +18,7 @@ from onert_py.plugin import Backend, GraphTransformer, Kernel
 
 class CpuBackend(Backend):
     name = "cpu"
-    is_reentrant = True
+    is_reentrant = binds_cheaply = True
     kernels = KERNELS
 
     def __init__(self, options: Options) -> None:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
+import math
 
 from onert_py.backends.cpu.runtime.code import CodeLibrary
+from onert_py.backends.cpu.runtime.launch import Launch
+from onert_py.backends.cpu.runtime.plan import MAX_TASKS, Plan
 from onert_py.backends.cpu.runtime.pool import ThreadPool
-from onert_py.backends.cpu.runtime.runner import MAX_TASKS, POOL_BYTES, ROUTINES
+from onert_py.backends.cpu.runtime.runner import POOL_BYTES, ROUTINES
 from onert_py.backends.cpu.target import Target
-from onert_py.support.integers import ceil_div
+from onert_py.ir.dims import clamped, is_fixed, same
 
 BYTES_PER_CYCLE = 16
 """From beyond a core's own caches."""
@@ -28,16 +30,16 @@ class Machine:
         self.library = library = CodeLibrary(target)
         self.pool = ThreadPool(lambda name: library[ROUTINES[name]], POOL_BYTES, threads, spin)
 
-    def task_count(self, cycles: float) -> int:
-        """Into how many tasks to cut work that takes one thread about this long."""
-        threads = int(min(max(cycles // _MIN_TASK_CYCLES, 1), self.threads))
-        each = int(min(max(cycles // (threads * _LONG_TASK_CYCLES), 1), 4, MAX_TASKS // threads))
-        return 1 if threads == 1 else threads * each
+    def launch(self, plan: Plan) -> Launch:
+        """Its kernels are compiled now."""
+        for kernel in plan.kernels():
+            self.library[kernel]
+        return Launch(plan, self.library, self.pool)
 
-
-def parts(whole: range, count: int, granule: int = 1) -> list[range]:
-    """At most `count` nearly equal parts, none empty, cut at multiples of `granule` from the start."""
-    granules = ceil_div(len(whole), granule)
-    count = max(min(count, granules), 1)
-    cuts = [ceil_div(granules * index, count) * granule for index in range(count + 1)]
-    return [whole[start:stop] for start, stop in pairwise(cuts)]
+    def task_count(self, units: int, cycles_each: float = 1) -> int:
+        """Into how many tasks to cut this much work."""
+        cycles = int(units * cycles_each) if is_fixed(units) else units * math.ceil(16 * cycles_each) // 16
+        threads = clamped(cycles // _MIN_TASK_CYCLES, 1, self.threads)
+        if same(threads, 1):
+            return 1
+        return threads * clamped(cycles // (self.threads * _LONG_TASK_CYCLES), 1, min(4, MAX_TASKS // self.threads))

@@ -13,7 +13,7 @@ from onert_py.backends.cpu.layers.base import NativeLayer
 from onert_py.backends.cpu.refusal import NotNative
 from onert_py.exec import NopFunction
 from onert_py.ir import Node, Op
-from onert_py.ops import slicing, space_to_depth  # noqa: F401  (they define movements)
+from onert_py.ops import linear_algebra, slicing, space_to_depth  # noqa: F401  (they define movements)
 from onert_py.ops.movement import Movement
 from onert_py.ops.reshape import Reshaping
 from onert_py.plugin import BackendContext, Kernel, KernelDef, KernelRegistry
@@ -69,6 +69,9 @@ _register("lstm:IntegerLSTMLayer", ["IntegerLSTM"])
 _register("svdf:SVDFLayer", ["SVDF"])
 _register("fourier:RowTransformLayer", ["Rfft2D"], ("float32",))
 _register("gather:GatherLayer", ["Gather", "GatherND"], None)
+_register("scatter:ScatterNDLayer", ["ScatterND"], None)
+_register("scatter:UpdateSliceLayer", ["DynamicUpdateSlice"], None)
+_register("ranges:RangeLayer", ["Range"], None)
 _register("resize:ResizeLayer", ["ResizeBilinear", "ResizeNearest"])
 _register("movement:MovementLayer", _family(Movement), None)
 _register("movement:VariableLayer", ["ReadVariable", "AssignVariable"], None)

@@ -16,7 +16,7 @@ class ReferenceLayer(IHostFunction):
 
 class ReferenceBackend(Backend):
     name = "reference"
-    is_reentrant = True
+    is_reentrant = binds_cheaply = True
 
     def find_kernel(self, node: Node) -> Kernel | str:
         if not node.op.pure or node.op.subgraphs:

@@ -20,12 +20,12 @@ from onert_py.compiler.passes import neutral_transformers
 from onert_py.compiler.scheduler import place, refusal
 from onert_py.compiler.transform import transform
 from onert_py.errors import ModelError, OptionError, UnsupportedError
-from onert_py.exec import Execution, Frame
 from onert_py.exec.linear import LinearExecutor
 from onert_py.exec.stage import Stage
 from onert_py.ir import DYNAMIC, Graph, Model, Operand
 from onert_py.ir.model import with_subgraphs
-from onert_py.ir.shapes import Tensors, Timing, timings
+from onert_py.ir.shapes import Tensors
+from onert_py.ir.timing import Timing, timings
 from onert_py.ir.types import smallest_shape
 from onert_py.ir.verifier import verify
 from onert_py.loaders import Request, load
@@ -82,7 +82,7 @@ def _files(order: Order, source: dict[str, bytes], excluded: set[int]) -> dict[s
     execution = compile_model(start, Options(("reference",)))  # the target's code may not run on this machine
     builder = ProgramBuilder(processor(order.target)[0], execution.variables)
     description["ops"] = [
-        {"operators": operators, **_ends(part, tensors), "launches": _launches(part, order, builder, execution)}
+        {"operators": operators, **_ends(part, tensors), "launches": _launches(part, order, builder)}
         for part, operators in (partitions(graph, tensors, excluded) if source else [Partition.of(graph)])
     ]
     code, weights, fields = builder.finish()
@@ -121,11 +121,11 @@ def _with_fixed_shapes(order: Order) -> tuple[Model, Tensors]:
 def _certain_tensors(graph: Graph) -> Tensors:
     expected = expected_tensors(graph, must_fit=True)
     tensors = Tensors((operand, expected[operand]) for operand in graph.inputs)
-    tensors.propagate(graph.nodes, timings(graph))
+    tensors.propagate(graph.nodes)
     return tensors
 
 
-def _launches(graph: Graph, order: Order, builder: ProgramBuilder, execution: Execution) -> Fields:
+def _launches(graph: Graph, order: Order, builder: ProgramBuilder) -> Fields:
     """Take the graph through the cpu backend as a Session would, once for each number of threads."""
     options = Options(strict=True, target=order.target)
     transform([graph], neutral_transformers(graph), options)
@@ -138,7 +138,7 @@ def _launches(graph: Graph, order: Order, builder: ProgramBuilder, execution: Ex
         compiled = lower(model, backends.loaded, options)
         (stage,) = cast(LinearExecutor, compiled.executors[model.main]).steps
         machine = cast(CpuBackend, backends.loaded["cpu"]).machine
-        planned = builder.launches(cast(Stage, stage), Frame(execution, compiled.expected, {}), machine)
+        planned = builder.launches(cast(Stage, stage), compiled.expected, machine)
         launches[str(threads)] = [launch._asdict() for launch in planned]
     return launches
 

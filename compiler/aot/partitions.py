@@ -15,7 +15,8 @@ from onert_py.compiler.passes.folding import DeadCodeElimination
 from onert_py.compiler.transform import transform
 from onert_py.ir import Graph, Node, Operand
 from onert_py.ir.model import with_subgraphs
-from onert_py.ir.shapes import Tensors, Timing, timings
+from onert_py.ir.shapes import Tensors
+from onert_py.ir.timing import following_from_shapes
 from onert_py.loaders.compiled import by_file_index, remainder
 from onert_py.ops.state import VariableAccess
 from onert_py.options import Options
@@ -34,7 +35,8 @@ def partitions(graph: Graph, tensors: Tensors, excluded: set[int]) -> list[Parti
     """The runs of neighbouring operators that are not excluded. This uses the graph up."""
     as_loaded = replace(graph)
     transform([graph], [DeadCodeElimination()], Options())
-    nodes = [node for node, timing in timings(graph).items() if timing is not Timing.BIND]
+    from_shapes = following_from_shapes(graph)
+    nodes = [node for node in graph.nodes if node not in from_shapes]
     for operand, tensor in tensors.items():  # with fixed shapes, whatever binding computes is a constant
         operand.shape, operand.data = tensor.shape, tensor.values
     unknown = (node for node in nodes if not all(x in tensors or x.is_constant for x in _operands(node)))

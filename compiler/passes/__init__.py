@@ -3,36 +3,36 @@
 from onert_py.compiler.passes import formulas, linear, redundancy, shapes
 from onert_py.compiler.passes.folding import ConstantFolding, DeadCodeElimination
 from onert_py.compiler.passes.fusion import ActivationFusion, PadFusion
-from onert_py.compiler.passes.known import Known
 from onert_py.compiler.passes.layout import TransposeSinking
 from onert_py.compiler.passes.quantization import DynamicQuantizationFusion, QdqFusion, QuantizedMaxPool
 from onert_py.compiler.passes.resampling import ResampleToResize
 from onert_py.ir import Graph
+from onert_py.ir.facts import Facts
 from onert_py.plugin import GraphTransformer
 
 
 def neutral_transformers(main: Graph) -> list[GraphTransformer]:
     """For the model with this main graph, in an order that does most of the work in one round."""
-    known = Known(main)
+    facts = Facts.from_inputs(main)
     return [
         DeadCodeElimination(),
         ConstantFolding(dequantizes=False),
         QdqFusion(),
         DynamicQuantizationFusion(),
-        shapes.ShapeFolding(known),
+        shapes.ShapeFolding(facts),
         ConstantFolding(),
         redundancy.NoOpElimination(),
         redundancy.CommonSubexpressions(),
         redundancy.IdentityElimination(),
-        shapes.ShapeInference(known),
+        shapes.ShapeInference(facts),
         formulas.HardSwishFusion(),
         formulas.GeluFusion(),
         formulas.GeluTanhFusion(),
         formulas.LayerNormFusion(),
         formulas.RmsNormFusion(),
-        ResampleToResize(known),
+        ResampleToResize(facts),
         linear.MatMulToFullyConnected(),
-        TransposeSinking(known),
+        TransposeSinking(facts),
         redundancy.IdentityElimination(),
         QuantizedMaxPool(),
         linear.AffineFolding(),
@@ -40,6 +40,6 @@ def neutral_transformers(main: Graph) -> list[GraphTransformer]:
         PadFusion(),
         linear.MatMulTransposeFusion(),
         linear.LineToImage(),
-        shapes.TransposeToReshape(known),
-        shapes.ReshapeMerging(known),
+        shapes.TransposeToReshape(facts),
+        shapes.ReshapeMerging(facts),
     ]

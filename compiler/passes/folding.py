@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from onert_py.errors import ExecutionError
 from onert_py.ir import Graph, Links, Node
-from onert_py.ir.shapes import Tensors, Timing
+from onert_py.ir.graph import needed_for
+from onert_py.ir.shapes import fold
 from onert_py.ops.conversion import Dequantize
 from onert_py.plugin import GraphTransformer, RewriteRule
 
@@ -17,26 +17,10 @@ class ConstantFolding(RewriteRule):
     def rewrite(self, node: Node, links: Links) -> list[Node] | None:
         if isinstance(node.op, Dequantize) and not self._dequantizes:
             return None
-        if not node.op.pure or node.op.subgraphs or not all(x.is_constant for x in node.present_inputs):
-            return None
-        tensors = Tensors()
-        try:
-            tensors.propagate([node], {node: Timing.BIND})
-        except ExecutionError:
-            return None  # it may be in a branch that never runs; if not, binding reports it
-        for operand in node.outputs:
-            operand.data, operand.shape = tensors[operand].data, tensors[operand].shape
-        return []
+        return [] if fold(node) else None
 
 
 class DeadCodeElimination(GraphTransformer):
     def apply(self, graph: Graph) -> bool:
-        needed = set(graph.outputs)
-        alive = []
-        for node in reversed(graph.nodes):
-            if not node.op.pure or needed.intersection(node.outputs):
-                needed.update(node.present_inputs)
-                alive.append(node)
-        changed = len(alive) < len(graph.nodes)
-        graph.nodes = alive[::-1]
-        return changed
+        before, graph.nodes = graph.nodes, needed_for(graph.outputs, graph.nodes)
+        return len(graph.nodes) < len(before)

@@ -6,9 +6,9 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from onert_py.compiler.passes.building import copy_of, integers, inverse, is_uniform, permutation_of, transposed
-from onert_py.compiler.passes.known import Known
 from onert_py.compiler.passes.sinking import data_inputs, restate
 from onert_py.ir import Graph, Links, Node, Operand, Shape
+from onert_py.ir.facts import Facts
 from onert_py.ops.elementwise import Elementwise
 from onert_py.ops.gather import Gather
 from onert_py.ops.movement import Transpose
@@ -24,15 +24,15 @@ _SHRINKS: Shape = ()
 class TransposeSinking(GraphTransformer):
     """One walk over the graph. Its result is only kept if it has no more Transposes than there were."""
 
-    def __init__(self, known: Known) -> None:
-        self._known = known
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
 
     def apply(self, graph: Graph) -> bool:
         before = _count_transposes(graph.nodes)
         if not before:
             return False
-        self._known.update(graph)
-        walk = _Walk(graph, self._known)
+        self._facts.update(graph.nodes)
+        walk = _Walk(graph, self._facts)
         after = _count_transposes(walk.nodes)
         # Trading one input's Transpose for another's must pay, or the next round would trade it back.
         if after < before or (after == before and walk.advanced and not walk.traded):
@@ -53,10 +53,10 @@ class _Deferred:
 
 
 class _Walk:
-    def __init__(self, graph: Graph, known: Known) -> None:
+    def __init__(self, graph: Graph, facts: Facts) -> None:
         self.nodes: list[Node] = []
         self.advanced = self.traded = False
-        self._known, self._links, self._ahead = known, Links(graph), _permutations_ahead(graph)
+        self._facts, self._links, self._ahead = facts, Links(graph), _permutations_ahead(graph)
         self._deferred: dict[Operand, _Deferred] = {}
         self._made: dict[tuple[Operand, Shape], Operand] = {}
         self._written: set[Operand] = set()
@@ -123,7 +123,7 @@ class _Walk:
         lead = max(waiting, key=lambda x: len(self._deferred[x].permutation))
         permutation = self._deferred[lead].permutation
         ranks = [self._rank(x) for x in data]
-        restated = restate(node, permutation, self._known)
+        restated = restate(node, permutation, self._facts)
         if not restated or not all(0 <= rank <= len(permutation) for rank in ranks):
             return False
         back, undo = inverse(permutation), inverse(restated.permutation)
@@ -143,7 +143,7 @@ class _Walk:
 
     def _rank(self, operand: Operand) -> int:
         """-1 if unknown."""
-        shape = self._deferred[operand].permutation if operand in self._deferred else self._known.shape(operand)
+        shape = self._deferred[operand].permutation if operand in self._deferred else self._facts.shape(operand)
         return -1 if shape is None else len(shape)
 
     def _is_at_hand(self, operand: Operand, permutation: Shape) -> bool:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from onert_py.compiler.passes.building import integers, permutation_of, rank_of, transposed
-from onert_py.ir import FLOAT32, Array, Links, Node, Operand
+from onert_py.ir import DYNAMIC, FLOAT32, Array, Links, Node, Operand
 from onert_py.ops.convolution import Conv, FullyConnected, TransposeConv, Weighted
 from onert_py.ops.elementwise import Binary
 from onert_py.ops.matmul import BatchMatMul
@@ -121,7 +122,10 @@ def _unswapped(operand: Operand, links: Links) -> tuple[Operand, bool]:
 
 
 class LineToImage(RewriteRule):
-    """Convolution and pooling along one axis run as their 2-D forms, on an image of one row."""
+    """Convolution and pooling along one axis run as their 2-D forms, on an image of one row.
+
+    A line whose length varies becomes a column instead: it may be long, and bands and threads cut images by rows.
+    """
 
     def rewrite(self, node: Node, links: Links) -> list[Node] | None:
         op = node.op
@@ -131,21 +135,27 @@ class LineToImage(RewriteRule):
             scales = x.element.quantization
             if scales and not scales.per_tensor and (scales.axis or scales.block_size):
                 return None
-        old = op.window
-        padding = old.padding if isinstance(old.padding, str) else ((0, 0), *old.padding)
-        op = replace(op, window=replace(old, strides=(1, *old.strides), dilations=(1, *old.dilations), padding=padding))
+        old, axis = op.window, 2 if (node.input(0).shape or ())[1:2] == (DYNAMIC,) else 1
+
+        def widened(along_line: tuple[Any, ...], across: Any = 1) -> tuple[Any, ...]:
+            return (across, *along_line) if axis == 1 else (*along_line, across)
+
+        padding = old.padding if isinstance(old.padding, str) else widened(old.padding, (0, 0))
+        op = replace(
+            op, window=replace(old, strides=widened(old.strides), dilations=widened(old.dilations), padding=padding)
+        )
         if isinstance(op, Pool):
-            op = replace(op, kernel=(1, *op.kernel))
+            op = replace(op, kernel=widened(op.kernel))
         elif isinstance(op, TransposeConv) and op.output_padding:
-            op = replace(op, output_padding=(0, *op.output_padding))
-        lines, row = node.present_inputs[:2], integers([1])
-        images, result = [_with_row(x) for x in lines], _with_row(node.output)
+            op = replace(op, output_padding=widened(op.output_padding, 0))
+        lines, added = node.present_inputs[:2], integers([axis])
+        images, result = [_with_axis(x, axis) for x in lines], _with_axis(node.output, axis)
         return [
-            *(Node(ExpandDims(), [line, row], [image]) for line, image in zip(lines, images)),
+            *(Node(ExpandDims(), [line, added], [image]) for line, image in zip(lines, images)),
             Node(op, [*images, *node.inputs[2:]], [result]),
-            Node(Squeeze(), [result, row], node.outputs),
+            Node(Squeeze(), [result, added], node.outputs),
         ]
 
 
-def _with_row(line: Operand) -> Operand:
-    return Operand(line.element, line.shape and (line.shape[0], 1, *line.shape[1:]), line.name)
+def _with_axis(line: Operand, axis: int) -> Operand:
+    return Operand(line.element, line.shape and (*line.shape[:axis], 1, *line.shape[axis:]), line.name)

@@ -9,6 +9,7 @@ import numpy as np
 from onert_py.compiler.passes.building import integers, tensors_of
 from onert_py.compiler.passes.shapes import ShapeRule
 from onert_py.ir import DYNAMIC, FLOAT32, INT64, Links, Node, Op, Operand, Shape, Tensor
+from onert_py.ir.dims import same
 from onert_py.ir.types import smallest_shape
 from onert_py.ops.elementwise import Binary
 from onert_py.ops.gather import Gather
@@ -16,7 +17,6 @@ from onert_py.ops.movement import Transpose
 from onert_py.ops.permute import TO_NCHW, TO_NHWC
 from onert_py.ops.resize import Axis, Resample, ResizeBilinear, ResizeNearest
 from onert_py.ops.shape import ShapeOf
-from onert_py.partial_shapes import Extent
 
 _BILINEAR = {
     "asymmetric": ResizeBilinear(),
@@ -39,7 +39,7 @@ class ResampleToResize(ShapeRule):
         if not isinstance(op, Resample) or op.antialias or op.policy != "stretch" or op.mode == "cubic":
             return None
         x = node.input(0)
-        shape = self.known.shape(x)
+        shape = self.facts.shape(x)
         if not shape or len(shape) != 4 or op.coordinates == "tf_crop_and_resize":
             return None
         if op.axes not in ((), (2, 3)) or (op.mode == "linear" and x.element != FLOAT32):
@@ -61,9 +61,9 @@ class ResampleToResize(ShapeRule):
         x, scales, sizes = node.input(0), node.optional_input(2), node.optional_input(3)
         size = Operand(INT64, (2,))
         if sizes:
-            entries = self.known.entries(sizes)
-            kept = [] if op.axes else [Extent(x, at) if shape[at] == DYNAMIC else shape[at] for at in (0, 1)]
-            if entries is None or entries.size != len(kept) + 2 or list(entries.flat)[:-2] != kept:
+            entries, image = self.facts.entries(sizes), self.facts.tensor(x)
+            kept = image.shape[:2] if image and not op.axes else ()
+            if entries is None or len(entries) != len(kept) + 2 or not all(map(same, entries, kept)):
                 return None
             if op.mode != "linear" or op.coordinates not in _BILINEAR:
                 return None

@@ -2,45 +2,40 @@
 
 from __future__ import annotations
 
-import math
-
-import numpy as np
-
 from onert_py.compiler.passes.building import constant_integers, copy_of, integers, permutation_of
-from onert_py.compiler.passes.known import Known
 from onert_py.ir import DYNAMIC, Graph, Links, Node, Operand, Shape
-from onert_py.ir.verifier import MAX_RANK, MAX_TENSOR_BYTES
+from onert_py.ir.dims import is_fixed, same
+from onert_py.ir.facts import Facts
+from onert_py.ir.verifier import MAX_RANK, is_too_large
 from onert_py.ops.reshape import ExpandDims, Identity, Reshape, Reshaping, Squeeze
-from onert_py.ops.shape import RankOf
-from onert_py.partial_shapes import Extent, as_numbers
 from onert_py.plugin import GraphTransformer, RewriteRule
 
 
 class ShapeInference(GraphTransformer):
     """Declares the extents that follow from the inputs', so that backends can choose kernels and fuse."""
 
-    def __init__(self, known: Known) -> None:
-        self._known = known
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
 
     def apply(self, graph: Graph) -> bool:
-        self._known.update(graph)
+        self._facts.update(graph.nodes)
         for operand in (out for node in graph.nodes for out in node.outputs):
-            shape = self._known.shape(operand)
+            shape = self._facts.shape(operand)
             if shape is None or shape == operand.shape:
                 continue
             if operand.shape and len(operand.shape) == len(shape):
                 shape = tuple(declared if n == DYNAMIC else n for n, declared in zip(shape, operand.shape))
-            if len(shape) <= MAX_RANK and abs(math.prod(shape)) * operand.element.dtype.itemsize <= MAX_TENSOR_BYTES:
+            if len(shape) <= MAX_RANK and not is_too_large(shape, operand.element.dtype.itemsize):
                 operand.shape = shape
         return False  # what the graph computes is as it was
 
 
 class ShapeRule(RewriteRule):
-    def __init__(self, known: Known) -> None:
-        self.known = known
+    def __init__(self, facts: Facts) -> None:
+        self.facts = facts
 
     def apply(self, graph: Graph) -> bool:
-        self.known.update(graph)
+        self.facts.update(graph.nodes)
         return super().apply(graph)
 
 
@@ -50,20 +45,19 @@ class ShapeFolding(ShapeRule):
     def rewrite(self, node: Node, links: Links) -> list[Node] | None:
         if len(node.outputs) != 1 or all(x.is_constant for x in node.present_inputs):
             return None
-        if isinstance(node.op, RankOf) and (shape := self.known.shape(node.input(0))) is not None:
-            return [copy_of(Operand.constant(np.array(len(shape), node.output.element.dtype)), node.output)]
-        entries = self.known.entries(node.output)
-        if entries is not None and entries.size and (values := as_numbers(entries, node.output.element)) is not None:
+        values = self.facts.numbers(node.output)
+        if values is not None and values.size:
             return [copy_of(Operand.constant(values), node.output)]
         if not isinstance(node.op, Reshape) or node.input(1).is_constant:
             return None
-        x, entries = node.input(0), self.known.entries(node.input(1))
-        if entries is None or (0 in entries and not node.op.zero_copies):
+        x, entries = self.facts.tensor(node.input(0)), self.facts.entries(node.input(1))
+        if entries is None or (any(same(entry, 0) for entry in entries) and not node.op.zero_copies):
             return None
-        target = [0 if entry == Extent(x, at) else entry for at, entry in enumerate(entries.flat)]
-        if not all(isinstance(entry, int) for entry in target):
+        own = [*(x.shape if x else ()), *[None] * len(entries)]
+        target = [0 if not is_fixed(entry) and entry is extent else entry for entry, extent in zip(entries, own)]
+        if not is_fixed(*target):
             return None
-        return [Node(Reshape(zero_copies=True), [x, integers(target)], node.outputs)]
+        return [Node(Reshape(zero_copies=True), [node.input(0), integers(target)], node.outputs)]
 
 
 class TransposeToReshape(ShapeRule):
@@ -71,7 +65,7 @@ class TransposeToReshape(ShapeRule):
 
     def rewrite(self, node: Node, links: Links) -> list[Node] | None:
         permutation = permutation_of(node)
-        shape = permutation and self.known.shape(node.input(0))
+        shape = permutation and self.facts.shape(node.input(0))
         if not permutation or not shape or len(shape) != len(permutation):
             return None
         wide = [axis for axis in permutation if shape[axis] != 1]
@@ -91,7 +85,7 @@ class ReshapeMerging(ShapeRule):
     def rewrite(self, node: Node, links: Links) -> list[Node] | None:
         if not isinstance(node.op, Reshaping) or isinstance(node.op, Identity):
             return None
-        x, shape = node.input(0), self.known.shape(node.output)
+        x, shape = node.input(0), self.facts.shape(node.output)
         feeder = links.producer.get(x)
         if feeder and isinstance(feeder.op, Reshaping):
             source, undone = feeder.input(0), {type(feeder.op), type(node.op)} == {Squeeze, ExpandDims}
@@ -102,7 +96,7 @@ class ReshapeMerging(ShapeRule):
                 x = source
         if shape is None or not _says_it_all(shape):
             return None
-        if shape == self.known.shape(x):
+        if shape == self.facts.shape(x):
             return [copy_of(x, node.output)]
         return None if x is node.input(0) else [Node(Reshape(), [x, integers(shape)], node.outputs)]
 

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from onert_py.compiler.passes.building import constant_integers, integers, inverse
-from onert_py.compiler.passes.known import Known
 from onert_py.ir import DYNAMIC, Node, Op, Operand, Shape
+from onert_py.ir.facts import Facts
 from onert_py.ops.elementwise import Elementwise
 from onert_py.ops.logic import Select
 from onert_py.ops.movement import BorderPad, Concat, Pad, Tile
@@ -35,7 +35,7 @@ def data_inputs(node: Node) -> list[Operand]:
     return node.present_inputs[:1] if isinstance(node.op, _ON_FIRST_INPUT) else []
 
 
-def restate(node: Node, permutation: Shape, known: Known) -> Restated | None:
+def restate(node: Node, permutation: Shape, facts: Facts) -> Restated | None:
     """Axis i of the node's data is axis permutation[i] of what the restated op reads."""
     op, rank = node.op, len(permutation)
     if isinstance(op, Concat):
@@ -43,7 +43,7 @@ def restate(node: Node, permutation: Shape, known: Known) -> Restated | None:
     if isinstance(op, _ON_EVERY_INPUT):
         return Restated(op, [], permutation)
     if isinstance(op, Reshape):
-        return _merging(op, node, permutation, known)
+        return _merging(op, node, permutation, facts)
     arguments = node.inputs[1:]
     if isinstance(op, Pad | BorderPad | Tile):
         by_axis = node.input(1).data
@@ -78,9 +78,9 @@ def _expanding(op: ExpandDims, axes: Shape, permutation: Shape) -> Restated | No
     return Restated(op, [integers(axes)], tuple(moved.get(axis, axis) for axis in range(rank)))
 
 
-def _merging(op: Reshape, node: Node, permutation: Shape, known: Known) -> Restated | None:
+def _merging(op: Reshape, node: Node, permutation: Shape, facts: Facts) -> Restated | None:
     """A Reshape that joins the last axes, as from an image to a list of pixels, if they are neighbours anyway."""
-    shape, target = known.shape(node.input(0)), constant_integers(node.inputs[1])
+    shape, target = facts.shape(node.input(0)), constant_integers(node.inputs[1])
     if not shape or not target or not len(target) < len(shape) == len(permutation) or target[-1] == 0:
         return None
     *leading, joined = target

@@ -49,6 +49,9 @@ class ConfinedExecutor(IExecutor):
         with confined_to(self._cpus):
             return self._executor.borrow(execution, inputs)
 
+    def pruned(self, wanted: Sequence[int]) -> IExecutor:
+        return ConfinedExecutor(self._executor.pruned(wanted), self._cpus)
+
     def warm_up(self, execution: Execution, expected: Tensors) -> None:
         with confined_to(self._cpus):
             self._executor.warm_up(execution, expected)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from onert_py.ir import Node, Operand, Tensor
+from onert_py.ir.dims import same
 from onert_py.ir.regions import Region
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.movement import Movement
@@ -19,7 +20,7 @@ class Copy(NamedTuple):
 
 
 def copies_of(node: Node, tensors: Tensors) -> Iterator[Copy]:
-    """In order, and none empty. The op moves regions in place of arrays."""
+    """In order. None is empty, but for some numbers of its Dims. The op moves regions in place of arrays."""
     op = node.op
     assert isinstance(op, Movement)
     inputs = tensors.inputs_of(node)
@@ -32,5 +33,5 @@ def copies_of(node: Node, tensors: Tensors) -> Iterator[Copy]:
             inputs[at] = Tensor.holding(region, operand.element)
     for target, source in op.moves(outputs, *inputs):
         assert isinstance(target, Region) and isinstance(source, Region), f"{op.name} copies from an array of its own"
-        if target.size and target.operand not in left_out:
+        if not same(target.size, 0) and target.operand not in left_out:
             yield Copy(target, source.broadcast_to(target.shape))

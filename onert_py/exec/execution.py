@@ -37,6 +37,10 @@ class IExecutor(ABC):
     def warm_up(self, execution: Execution, expected: Tensors) -> None:
         """Bind the expected shapes ahead of the first run."""
 
+    def pruned(self, wanted: Sequence[int]) -> IExecutor:
+        """One that computes only the outputs at these positions, with the same weights and code."""
+        raise NotImplementedError
+
 
 @dataclass(eq=False)
 class CompiledModel:
@@ -60,6 +64,8 @@ class Execution:
         self.variables = {name: HOST.copy_of(initial.data) for name, initial in model.variables.items()}
         self.private: dict[object, Any] = {}
         """What executors and backends keep for this execution, under a key of their own."""
+        self.deadlines: list[float] = []
+        """Once it is being closed: when its loops must end."""
         self.observer: Observer | None = None
         self._observed: Execution | None = None
         self.reset()

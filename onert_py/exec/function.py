@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Sequence
 from onert_py.errors import ExecutionError
 from onert_py.exec.execution import Execution
 from onert_py.exec.frame import Frame
-from onert_py.ir import Array, Node, Tensor
+from onert_py.ir import Array, Node, Operand, Tensor
+from onert_py.ir.shapes import Tensors
 
 
 class IFunction(ABC):
@@ -16,6 +17,10 @@ class IFunction(ABC):
 
     def prepare(self) -> None:
         """Do the work that needs only the model, such as packing weights. Called exactly once, by gen_kernels."""
+
+    def specialize(self, tensors: Tensors) -> IFunction:
+        """A function that serves a whole class of sizes, and is quick to bind. The tensors' extents may be Dims."""
+        return self
 
     def bind(self, frame: Frame) -> IFunction:
         """The function to run on this frame, with all that depends on its shapes and addresses worked out."""
@@ -25,7 +30,7 @@ class IFunction(ABC):
     def run(self, frame: Frame) -> None: ...
 
     def absorb(self, following: IFunction) -> bool:
-        """Take over the work of the next bound function, if doing both in one call is cheaper."""
+        """Take over the work of the next specialized or bound function, if doing both in one call is cheaper."""
         return False
 
     def seal(self, frame: Frame) -> None:
@@ -46,6 +51,17 @@ class FunctionSequence(IFunction):
     def prepare(self) -> None:
         for function in self.functions:
             function.prepare()
+
+    def specialize(self, tensors: Tensors) -> IFunction:
+        functions: list[IFunction] = []
+        may_absorb = False
+        for general in self.functions:
+            function = general.specialize(tensors)
+            if isinstance(function, NopFunction) or (may_absorb and functions[-1].absorb(function)):
+                continue
+            functions.append(function)
+            may_absorb = function is not general
+        return FunctionSequence(functions)
 
     def bind(self, frame: Frame) -> IFunction:
         bound: list[IFunction] = []
@@ -74,6 +90,9 @@ class HookFunction(IFunction):
     def prepare(self) -> None:
         self.function.prepare()
 
+    def specialize(self, tensors: Tensors) -> IFunction:
+        return HookFunction(self.function.specialize(tensors), self.setup, self.teardown)
+
     def bind(self, frame: Frame) -> IFunction:
         return HookFunction(self.function.bind(frame), self.setup, self.teardown)
 
@@ -91,6 +110,10 @@ class IHostFunction(IFunction):
 
     @abstractmethod
     def compute(self, inputs: Sequence[Tensor | None], execution: Execution) -> list[Array]: ...
+
+    def pruned(self, wanted: Sequence[Operand]) -> IHostFunction:
+        """A function whose node may have only these of the outputs."""
+        return self
 
     def run(self, frame: Frame) -> None:
         inputs = [Tensor.holding(frame.array(x), x.element) if x else None for x in self.node.inputs]

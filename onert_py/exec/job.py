@@ -24,6 +24,7 @@ class Job:
     """The device whose memory the node reads or writes, or else the host."""
     sync: Callable[[], None]
     """Waits for that device."""
+    binds_cheaply: bool = False
 
     def observed(self) -> Job:
         return replace(self, function=_hooked(self.node, self.function, self.sync))
@@ -41,9 +42,6 @@ class Schedule:
     """Makes the function that runs them all."""
     shared: frozenset[Operand] = frozenset()
     """Operands that two threads use. No order says when those are dead, so their storage is never reused."""
-
-    def function(self, observed: bool) -> IFunction:
-        return self.combine([job.observed() for job in self.jobs] if observed else self.jobs)
 
 
 def dependencies(jobs: Sequence[Job]) -> dict[Job, list[Job]]:

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from onert_py.errors import ExecutionError
 from onert_py.exec.execution import Execution, IExecutor, Shortcut
 from onert_py.exec.function import IHostFunction
 from onert_py.exec.job import Job, Schedule
+from onert_py.exec.memory import owner_of
 from onert_py.exec.stage import Stage
-from onert_py.ir import Array, Graph, Operand, Tensor
+from onert_py.ir import Array, Operand, Tensor
 from onert_py.ir.shapes import Tensors, require_within_limits
 
 
 class DynamicStep:
-    """A node whose output shapes depend on values. It runs between two stages."""
+    """A node whose output shapes are only known once it has run. It runs between two stages."""
 
     def __init__(self, function: IHostFunction) -> None:
         self.function = function
@@ -22,7 +23,7 @@ class DynamicStep:
         self.outputs = function.node.outputs
 
     def run(self, execution: Execution, inputs: Sequence[Array]) -> list[Array]:
-        """The results may be views of the inputs. Stages copy what they read, and the executor what it returns."""
+        """The results may be views of the inputs."""
         node, observer = self.function.node, execution.observer
         values = dict(zip(self.inputs, inputs))
         if observer:
@@ -37,13 +38,30 @@ class DynamicStep:
         return results
 
 
+Step = Stage | DynamicStep
+
+
 class LinearExecutor(IExecutor):
-    def __init__(self, graph: Graph, steps: Sequence[Stage | DynamicStep]) -> None:
-        self.graph = graph
-        self.steps = steps
+    """`steps_for` gives the steps that compute some of the graph's outputs. All that it gives share their functions."""
+
+    def __init__(
+        self,
+        inputs: Sequence[Operand],
+        outputs: Sequence[Operand],
+        steps_for: Callable[[Sequence[Operand]], list[Step]],
+    ) -> None:
+        self.inputs, self.outputs, self._steps_for = inputs, outputs, steps_for
+        self.steps = steps = steps_for(outputs)
         # Most graphs are a single stage, which needs no table of values.
-        is_whole = len(steps) == 1 and (steps[0].inputs, steps[0].outputs) == (graph.inputs, graph.outputs)
+        is_whole = len(steps) == 1 and (steps[0].inputs, steps[0].outputs) == (inputs, outputs)
         self._whole = steps[0] if is_whole and isinstance(steps[0], Stage) else None
+        read = (*outputs, *(operand for step in steps for operand in step.inputs))
+        self._constants = {operand: operand.data for operand in read if operand.data is not None}
+        self._owners = {id(owner_of(data)) for data in self._constants.values()}
+        last_reader = {operand: step for step in steps for operand in step.inputs if operand not in outputs}
+        self._dead_after = {
+            step: [x for x in dict.fromkeys(step.inputs) if last_reader.get(x) is step] for step in steps
+        }
 
     @classmethod
     def schedule(cls, jobs: Sequence[Job]) -> Schedule:
@@ -52,21 +70,10 @@ class LinearExecutor(IExecutor):
 
     def execute(self, execution: Execution, inputs: Sequence[Array]) -> list[Array]:
         try:
-            if self._whole:
-                return self._whole.binding(execution, inputs).run(inputs)
-            return self._step_by_step(execution, inputs)
+            results = self._whole.run(execution, inputs) if self._whole else self._step_by_step(execution, inputs)
+            return self._unshared(results, inputs)
         except MemoryError as error:
             raise ExecutionError("there is not enough memory for the run; use smaller inputs or free some") from error
-
-    def _step_by_step(self, execution: Execution, inputs: Sequence[Array]) -> list[Array]:
-        values = dict(zip(self.graph.inputs, inputs))
-
-        def value(operand: Operand) -> Array:
-            return values[operand] if operand.data is None else operand.data
-
-        for step in self.steps:
-            values.update(zip(step.outputs, step.run(execution, [value(operand) for operand in step.inputs])))
-        return [value(operand).copy() for operand in self.graph.outputs]
 
     def borrow(self, execution: Execution, inputs: Sequence[Array]) -> list[Array]:
         if self._whole:
@@ -74,9 +81,33 @@ class LinearExecutor(IExecutor):
         return self.execute(execution, inputs)
 
     def shortcut(self, execution: Execution, inputs: Sequence[Array]) -> Shortcut | None:
-        return self._whole.binding(execution, inputs).shortcut if self._whole else None
+        return self._whole.binding(execution, inputs).shortcut(inputs) if self._whole else None
 
     def warm_up(self, execution: Execution, expected: Tensors) -> None:
         for step in self.steps:
             if isinstance(step, Stage):
                 step.warm_up(execution, expected)
+
+    def pruned(self, wanted: Sequence[int]) -> IExecutor:
+        return type(self)(self.inputs, [self.outputs[at] for at in wanted], self._steps_for)
+
+    def _step_by_step(self, execution: Execution, inputs: Sequence[Array]) -> list[Array]:
+        values = self._constants | dict(zip(self.inputs, inputs))
+        for step in self.steps:
+            values.update(zip(step.outputs, step.run(execution, [values[operand] for operand in step.inputs])))
+            for operand in self._dead_after[step]:
+                del values[operand]
+        return [values[operand] for operand in self.outputs]
+
+    def _unshared(self, results: list[Array], inputs: Sequence[Array]) -> list[Array]:
+        """Copies of those that are views of an input, a constant or each other, or are not plain arrays."""
+        taken = None
+        for at, result in enumerate(results):
+            if result.base is None and self._whole:
+                continue
+            taken = taken or {*self._owners, *(id(owner_of(array)) for array in inputs)}
+            owner = id(owner_of(result))
+            if owner in taken or not result.flags.carray:
+                results[at] = result.copy()
+            taken.add(owner)
+        return results

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -73,12 +74,22 @@ class HostMemory(Memory):
     alignment = HOST_ALIGNMENT
 
     def allocate(self, size: int) -> Array:
-        try:
-            block = np.zeros(size + HOST_ALIGNMENT + HOST_SLACK, np.uint8)
-        except MemoryError:
-            raise ExecutionError(f"cannot allocate {size >> 20} MiB; use smaller inputs or free memory") from None
-        start = -block.ctypes.data % HOST_ALIGNMENT
-        return block[start : start + size]
+        return _aligned(np.zeros, size)[0]
+
+    def uninitialized(self, size: int) -> tuple[Array, int]:
+        """A buffer, and its address."""
+        return _aligned(np.empty, size)
+
+    def readable(self, array: Array) -> tuple[Array, int]:
+        """The array's bytes and their address: its own if kernels can read those, as they can an earlier result's."""
+        owner = owner_of(array)
+        if isinstance(owner, np.ndarray) and owner.nbytes >= array.nbytes + HOST_SLACK and array.flags.c_contiguous:
+            address, end = array.ctypes.data, owner.ctypes.data + owner.nbytes
+            if owner.flags.owndata and address + array.nbytes + HOST_SLACK <= end and array.flags.aligned:
+                return array.reshape(-1).view(np.uint8), address
+        buffer, address = self.uninitialized(array.nbytes)
+        buffer.view(array.dtype).reshape(array.shape)[...] = array
+        return buffer, address
 
     def tensor(self, buffer: Array, storage: Storage) -> HostTensor:
         return HostTensor(buffer, storage)
@@ -91,3 +102,20 @@ class HostMemory(Memory):
 
 
 HOST = HostMemory()
+
+
+def owner_of(array: Array) -> object:
+    """What a view keeps alive, or else the array itself."""
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array if array.base is None else array.base
+
+
+def _aligned(make: Callable[..., Array], size: int) -> tuple[Array, int]:
+    try:
+        block = make(size + HOST_ALIGNMENT + HOST_SLACK, np.uint8)
+    except MemoryError:
+        raise ExecutionError(f"cannot allocate {size >> 20} MiB; use smaller inputs or free memory") from None
+    address = block.ctypes.data
+    start = -address % HOST_ALIGNMENT
+    return block[start : start + size], address + start

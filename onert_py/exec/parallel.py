@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -12,6 +12,7 @@ from onert_py.exec.frame import Frame
 from onert_py.exec.function import IFunction
 from onert_py.exec.job import Job, Schedule, dependencies, in_sequence
 from onert_py.exec.memory import HOST, Memory
+from onert_py.ir.shapes import Tensors
 
 
 class ParallelExecutor(DataflowExecutor):
@@ -40,7 +41,9 @@ class ParallelFunction(IFunction):
         self._lanes = lanes
 
     @classmethod
-    def of(cls, jobs: Sequence[Job]) -> ParallelFunction:
+    def of(cls, jobs: Sequence[Job]) -> IFunction:
+        if len({job.lane for job in jobs}) < 2:  # the others' results were known beforehand
+            return in_sequence(jobs)
         waits = {job: [x for x in needs if x.lane is not job.lane] for job, needs in dependencies(jobs).items()}
         awaited = {job for needs in waits.values() for job in needs}
         position = {job: at for at, job in enumerate(jobs)}
@@ -56,8 +59,14 @@ class ParallelFunction(IFunction):
 
         return cls([[segment(group) for group in groups] for groups in lanes.values()])
 
+    def specialize(self, tensors: Tensors) -> IFunction:
+        return self._with_each(lambda function: function.specialize(tensors))
+
+    def _with_each(self, change: Callable[[IFunction], IFunction]) -> IFunction:
+        return ParallelFunction([[replace(x, function=change(x.function)) for x in lane] for lane in self._lanes])
+
     def bind(self, frame: Frame) -> IFunction:
-        return ParallelFunction([[replace(s, function=s.function.bind(frame)) for s in lane] for lane in self._lanes])
+        return self._with_each(lambda function: function.bind(frame))
 
     def run(self, frame: Frame) -> None:
         finished = {segment.number: threading.Event() for lane in self._lanes for segment in lane}

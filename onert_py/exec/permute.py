@@ -20,5 +20,6 @@ class IPermuteFunction(IFunction):
         return values
 
     def run(self, frame: Frame) -> None:
-        source = frame.places[self.source]
-        frame.places[self.target].write(self.convert(source.array if isinstance(source, HostTensor) else source.read()))
+        source = frame.places.get(self.source)
+        values = frame.array(self.source) if source is None or isinstance(source, HostTensor) else source.read()
+        frame.places[self.target].write(self.convert(values))

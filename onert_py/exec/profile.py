@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import threading
 import time
 import weakref
@@ -83,6 +84,11 @@ class TracingExecutor(IExecutor):
 
     def execute(self, execution: Execution, inputs: Sequence[Array]) -> list[Array]:
         return self._executor.execute(execution.observed_by(self._observer), inputs)
+
+    def pruned(self, wanted: Sequence[int]) -> IExecutor:
+        twin = copy.copy(self)
+        twin._executor = self._executor.pruned(wanted)
+        return twin
 
 
 def _write_trace(path: Path, observer: TimingObserver) -> None:

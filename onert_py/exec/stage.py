@@ -1,154 +1,219 @@
-"""A stretch of a graph whose shapes all follow from the shapes of its inputs."""
+"""A stretch of a graph whose shapes all follow from its inputs.
+
+It is planned once for each class of sizes. The first sizes that no plan serves are the example for the next: their
+extents become symbols, and the class holds all sizes for which each comparison made in planning comes out the same.
+"""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from operator import attrgetter
-from typing import Any
-
-import numpy as np
 
 from onert_py.errors import ExecutionError
-from onert_py.exec.execution import Execution, Shortcut
-from onert_py.exec.frame import Frame
-from onert_py.exec.job import Schedule
-from onert_py.exec.memory import HostTensor, Memory
-from onert_py.ir import Array, Node, Operand, Storage, Tensor
-from onert_py.ir.shapes import Tensors, Timing
+from onert_py.exec.binding import Binding, StagePlan
+from onert_py.exec.buffers import EXCHANGED_BYTES, Arena
+from onert_py.exec.execution import Execution
+from onert_py.exec.function import IFunction
+from onert_py.exec.job import Job, Schedule
+from onert_py.exec.memory import Memory
+from onert_py.exec.memory_planner import Uses, plan_memory
+from onert_py.ir import DYNAMIC, Array, Node, Operand, Tensor
+from onert_py.ir.dims import (
+    MAX_EXTENT,
+    Atom,
+    Condition,
+    Dim,
+    atom_of,
+    dim_of,
+    is_fixed,
+    substituted,
+    symbol,
+    symbols_of,
+)
+from onert_py.ir.shapes import Tensors
+from onert_py.ir.size_class import SizeClass, Sizes, evaluator
 from onert_py.support.fork_safety import delaying_fork
 
-MAX_BINDINGS = 16
-MAX_ARENA_BYTES = 1 << 36
+MAX_PLANS = 64
+"""For one stage. Sizes fall into a handful of classes, so this only bounds the memory that a freak can take."""
+_SLOW_BINDINGS_KEPT = 16
+_MAX_ROUNDS = 3
 _shape_of = attrgetter("shape")
-
-
-@dataclass(frozen=True)
-class ArenaPlan:
-    size: int
-    storages: Mapping[Operand, Storage]
-
-
-class Binding:
-    """A stage made ready for one set of input shapes."""
-
-    def __init__(self, stage: Stage, frame: Frame) -> None:
-        self.frame = frame
-        self.function = stage.schedule.function(observed=frame.execution.observer is not None).bind(frame)
-        places = frame.places
-        self._writers = [(at, places[operand].write) for at, operand in enumerate(stage.inputs) if operand in places]
-        self._readers = [places[out].read if out in places else frame.tensors[out].data.copy for out in stage.outputs]
-        self._input_places = [places.get(operand) for operand in stage.inputs]
-        self._places = [places.get(out) for out in stage.outputs]
-        self.shortcut = self._shortcut()
-
-    def run(self, inputs: Sequence[Array]) -> list[Array]:
-        for position, write in self._writers:
-            write(inputs[position])
-        self.function.run(self.frame)
-        return [read() for read in self._readers]
-
-    def _shortcut(self) -> Shortcut | None:
-        """run() and the checks on its inputs in one frame of Python, if all the ends are in host memory."""
-        ends = [place.array for place in (*self._input_places, *self._places) if isinstance(place, HostTensor)]
-        count, frame, run_layers, ndarray = len(self._input_places), self.frame, self.function.run, np.ndarray
-        if len(ends) < count + len(self._places):
-            return None
-        targets, results = [(at, x, x.shape, x.dtype) for at, x in enumerate(ends[:count])], ends[count:]
-
-        def run(inputs: Any) -> list[Array] | None:
-            if type(inputs) is not list or len(inputs) != count:
-                return None
-            for at, target, shape, dtype in targets:
-                value = inputs[at]
-                if type(value) is not ndarray or value.shape != shape or value.dtype != dtype:
-                    return None
-                target[...] = value
-            run_layers(frame)
-            return [results[0].copy()] if len(results) == 1 else [result.copy() for result in results]
-
-        return run
-
-    def borrow(self, inputs: Sequence[Array]) -> list[Array]:
-        """As run(), without copying the outputs that are in host memory."""
-        for position, write in self._writers:
-            write(inputs[position])
-        self.function.run(self.frame)
-        return [x.array if isinstance(x, HostTensor) else read() for x, read in zip(self._places, self._readers)]
 
 
 @dataclass
 class _Workspace:
-    """A stage's arenas in one execution, and the bindings that share them."""
+    """What a stage keeps for one execution."""
 
-    arenas: dict[Memory, tuple[int, Any]] = field(default_factory=dict)
+    arena: Arena = field(default_factory=Arena)
     bindings: dict[object, Binding] = field(default_factory=dict)
-
-    def arena(self, memory: Memory, size: int) -> Any:
-        if size > MAX_ARENA_BYTES:
-            raise ExecutionError(f"the tensors need {size >> 30} GiB at once; the limit is {MAX_ARENA_BYTES >> 30} GiB")
-        capacity, buffer = self.arenas.get(memory, (0, None))
-        if buffer is None or size > capacity:
-            self.bindings.clear()
-            capacity = max(size, min(capacity * 3 // 2, memory.max_buffer_bytes))
-            buffer = memory.allocate(capacity)
-            self.arenas[memory] = capacity, buffer
-        return buffer
 
 
 def arena_bytes(execution: Execution) -> dict[str, int]:
     """How much the execution has set aside for tensors so far, by the name of the memory."""
     sizes: Counter[str] = Counter()
     for workspace in execution.private.values():
-        if isinstance(workspace, _Workspace):
-            sizes.update({memory.name: capacity for memory, (capacity, _) in workspace.arenas.items()})
+        for (memory, _), buffer in workspace.arena.buffers.items() if isinstance(workspace, _Workspace) else ():
+            sizes[memory.name] += buffer.size
     return dict(sizes)
 
 
 @dataclass(eq=False)
 class Stage:
     nodes: Sequence[Node]
-    timings: Mapping[Node, Timing]
+    arithmetic: Collection[Node]
+    """The nodes that are shape arithmetic, and so have no job."""
     inputs: Sequence[Operand]
     outputs: Sequence[Operand]
-    shape_values: Sequence[int]
-    """Which inputs are an earlier stage's shape arithmetic, so that a binding depends on their values."""
+    steering: Sequence[int]
+    """The positions of the inputs whose values decide shapes."""
     schedule: Schedule
-    plan_arenas: Callable[[Stage, Tensors], Mapping[Memory, ArenaPlan]]
+    aliases: Mapping[Operand, Operand]
+    memories: Mapping[Operand, Memory]
+    binds_cheaply: bool
+    """All its functions do."""
+    is_whole_model: bool = False
+
+    def __post_init__(self) -> None:
+        self._plans: dict[object, list[StagePlan]] = defaultdict(list)
+        self._examples: dict[object, list[int]] = {}
+        self._varied: dict[object, set[int]] = defaultdict(set)
 
     def run(self, execution: Execution, inputs: Sequence[Array]) -> list[Array]:
         return self.binding(execution, inputs).run(inputs)
 
     def binding(self, execution: Execution, inputs: Sequence[Array]) -> Binding:
         key: tuple[object, ...] = tuple(map(_shape_of, inputs))
-        if self.shape_values:
-            key += tuple(inputs[at].tobytes() for at in self.shape_values)
+        if self.steering:
+            key += tuple(inputs[at].tobytes() for at in self.steering)
         try:
             return execution.private[self].bindings[key]
         except KeyError:
-            tensors = Tensors(
-                (operand, Tensor(operand.element, array.shape, array.copy() if at in self.shape_values else None))
-                for at, (operand, array) in enumerate(zip(self.inputs, inputs))
-            )
-            return self._bind(execution, tensors, key)
+            pass
+        workspace: _Workspace = execution.private.setdefault(self, _Workspace())
+        if len(workspace.bindings) >= (1 if self.binds_cheaply else _SLOW_BINDINGS_KEPT):
+            del workspace.bindings[next(iter(workspace.bindings))]
+        with delaying_fork(), execution.model.binding_lock:
+            plan, sizes, buffer_sizes = self._plan_for(inputs, is_observed=execution.observer is not None)
+            workspace.bindings[key] = Binding(plan, sizes, buffer_sizes, workspace.arena, execution)
+        return workspace.bindings[key]
 
     def warm_up(self, execution: Execution, expected: Tensors) -> None:
-        if not self.shape_values and all(operand in expected for operand in self.inputs):
-            key = tuple(expected[operand].shape for operand in self.inputs)
-            if self not in execution.private or key not in execution.private[self].bindings:
-                self._bind(execution, Tensors((operand, expected[operand]) for operand in self.inputs), key)
+        if all(x in expected for x in self.inputs) and all(
+            expected[self.inputs[at]].values is not None for at in self.steering
+        ):
+            self.binding(execution, [expected[operand].stand_in() for operand in self.inputs])
 
-    @delaying_fork()
-    def _bind(self, execution: Execution, tensors: Tensors, key: object) -> Binding:
-        workspace: _Workspace = execution.private.setdefault(self, _Workspace())
-        tensors.propagate(self.nodes, self.timings)
-        places = {}
-        for memory, plan in self.plan_arenas(self, tensors).items():
-            arena = workspace.arena(memory, plan.size)
-            places.update({operand: memory.tensor(arena, storage) for operand, storage in plan.storages.items()})
-        if len(workspace.bindings) >= MAX_BINDINGS:
-            del workspace.bindings[next(iter(workspace.bindings))]
-        with execution.model.binding_lock:
-            workspace.bindings[key] = Binding(self, Frame(execution, tensors, places))
-        return workspace.bindings[key]
+    def add_shapes(self, tensors: Tensors) -> None:
+        """Add all the stage's tensors to those of its inputs."""
+        tensors.propagate(self.nodes, self.arithmetic)
+
+    def work(self, tensors: Tensors, example: Sequence[Array], is_observed: bool) -> tuple[IFunction, Uses]:
+        """What is left to run for the class of sizes in charge, of which these inputs are the example."""
+        jobs = [job for job in self.schedule.jobs if not tensors.has_values_of(job.node)]
+        function = self.schedule.combine([job.observed() for job in jobs] if is_observed else jobs)
+        return function.specialize(tensors), self.uses(jobs)
+
+    def uses(self, jobs: Sequence[Job]) -> Uses:
+        steps = [job.node.present_inputs + job.node.outputs for job in jobs]
+        return Uses(self.inputs, steps, self.outputs, self.aliases, self.memories, self.schedule.shared)
+
+    def _is_exchanged(self, size: int) -> bool:
+        """A model of fixed shapes keeps its ends in the arena, so that its runs allocate nothing but their results."""
+        return self.binds_cheaply and (not is_fixed(size) or (size >= EXCHANGED_BYTES and not self.is_whole_model))
+
+    def _plan_for(self, inputs: Sequence[Array], is_observed: bool) -> tuple[StagePlan, Sizes, list[int]]:
+        numbers = list(chain.from_iterable(map(_shape_of, inputs)))
+        for at in self.steering:
+            numbers += Tensor.holding(inputs[at]).entries()
+        kind = tuple(array.ndim for array in inputs), tuple(inputs[at].shape for at in self.steering), is_observed
+        plans = self._plans[kind]
+        for plan in chain(plans, self._new_plans(kind, inputs, numbers, is_observed)):
+            sizes = Sizes(dict(zip(plan.symbols, numbers)))
+            with suppress(ExecutionError):  # planning for these numbers will report it
+                if (buffer_sizes := plan.buffer_sizes(sizes.numbers)) is not None:
+                    return plan, sizes, buffer_sizes
+        raise AssertionError("a plan does not serve its own example")
+
+    def _new_plans(
+        self, kind: object, inputs: Sequence[Array], numbers: list[int], is_observed: bool
+    ) -> Iterator[StagePlan]:
+        plan = self._new_plan(kind, inputs, numbers, is_observed)
+        if sum(map(len, self._plans.values())) >= MAX_PLANS:
+            self._plans[max(self._plans, key=lambda each: len(self._plans[each]))].pop(0)
+        self._plans[kind].append(plan)
+        yield plan
+
+    def _new_plan(self, kind: object, inputs: Sequence[Array], numbers: list[int], is_observed: bool) -> StagePlan:
+        first = self._examples.setdefault(kind, numbers)
+        self._varied[kind].update(at for at, number in enumerate(numbers) if number != first[at])
+        extents = self._extents(inputs, numbers, self._varied[kind])
+        symbols = [atom_of(extent) if isinstance(extent, Dim) else Atom(-(2**64), 2**64) for extent in extents]
+        example = dict(zip(symbols, numbers))
+        for rounds_left in reversed(range(_MAX_ROUNDS)):
+            size_class = SizeClass(example)
+            with size_class.in_charge():
+                tensors = self._input_tensors(inputs, extents)
+                self._add_shapes_or_explain(tensors, inputs, numbers)
+                # Extents that have to be equal are best written alike: kernels can then merge axes, and share work.
+                if rounds_left and (solutions := size_class.solved()):
+                    extents = [substituted(extent, solutions, {}) for extent in extents]
+                    continue
+                function, uses = self.work(tensors, inputs, is_observed)
+                memory = plan_memory(uses, tensors, self._is_exchanged)
+            break
+        answers = dict.fromkeys(_premises(symbols, extents), True) | size_class.answers
+        buffer_sizes = evaluator((buffer.size for buffer in memory.buffers), answers)
+        return StagePlan(self.inputs, self.outputs, symbols, tensors, function, memory, buffer_sizes)
+
+    def _add_shapes_or_explain(self, tensors: Tensors, inputs: Sequence[Array], numbers: list[int]) -> None:
+        try:
+            self.add_shapes(tensors)
+        except ExecutionError:
+            self.add_shapes(self._input_tensors(inputs, numbers))  # the same error, in numbers
+            raise
+
+    def _extents(self, inputs: Sequence[Array], numbers: list[int], varied: set[int]) -> list[int]:
+        """A symbol for each number, unless it is the declared one, or a 0, or a 1 that has never been anything else."""
+        declared: list[int] = []
+        for at, (operand, array) in enumerate(zip(self.inputs, inputs)):
+            shape = array.shape if at in self.steering else operand.shape
+            declared += shape if shape is not None and len(shape) == array.ndim else [DYNAMIC] * array.ndim
+        extents = []
+        for at, (number, fixed) in enumerate(zip(numbers, declared)):
+            is_fixed = number in (fixed, 0) or (number == 1 and at not in varied)
+            extents.append(number if is_fixed else symbol(1))
+        kinds = [inputs[at].dtype.kind for at in self.steering for _ in range(inputs[at].size)]
+        for at, (number, kind) in enumerate(zip(numbers[len(declared) :], kinds), len(declared)):
+            if kind == "f":
+                extents.append(symbol(-(2**63), 2**63))
+            elif abs(number) > MAX_EXTENT or kind == "b" or (number <= 1 and at not in varied):
+                extents.append(number)
+            else:
+                extents.append(symbol(1 if number > 0 else -MAX_EXTENT))
+        return extents
+
+    def _input_tensors(self, inputs: Sequence[Array], extents: list[int]) -> Tensors:
+        left = iter(extents)
+        tensors = Tensors(
+            (x, Tensor(x.element, tuple(islice(left, array.ndim)))) for x, array in zip(self.inputs, inputs)
+        )
+        for at in self.steering:
+            operand, array = self.inputs[at], inputs[at]
+            tensors[operand] = Tensor.of_entries(operand.element, array.shape, list(islice(left, array.size)))
+        return tensors
+
+
+def _premises(symbols: Sequence[Atom], extents: Sequence[int]) -> Iterator[Condition]:
+    """That each given number is within its symbol's bounds, or else equals the extent that stands for it."""
+    free = symbols_of(extents)
+    for atom, extent in zip(symbols, extents):
+        given = dim_of(atom)
+        if atom in free:
+            yield from (Condition(given - atom.low, False), Condition(atom.high - given, False))
+        else:
+            yield Condition(given - extent, True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -12,7 +12,7 @@ import numpy as np
 
 from onert_py.errors import ExecutionError
 from onert_py.ir.op import Op
-from onert_py.ir.types import Array, Element, Shape, Tensor
+from onert_py.ir.types import Array, Element, Shape, Tensor, whole_numbers
 
 Result = TypeVar("Result")
 
@@ -80,9 +80,9 @@ class Node:
 
     def infer(self, inputs: Sequence[Tensor | None]) -> list[Tensor]:
         """The outputs, without their values."""
-        with self.blamed():
+        with self.blamed(inputs):
             result = self.op.infer(*inputs)
-            shapes = [tuple(map(int, shape)) for shape in (result if isinstance(result, list) else [result])]
+            shapes = [whole_numbers(shape) for shape in (result if isinstance(result, list) else [result])]
             if any(extent < 0 for shape in shapes for extent in shape):
                 raise ValueError(f"the result would have the shape {list(shapes[0])}")
             return [Tensor(out.element, shape) for out, shape in zip(self.outputs, self._counted(shapes))]
@@ -95,12 +95,18 @@ class Node:
             return [np.asarray(array).astype(out.element.dtype, copy=False) for out, array in zip(self.outputs, arrays)]
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
-        """Report an op's or NumPy's complaint as an ExecutionError that names this node."""
+    def blamed(self, inputs: Sequence[Tensor | None] = ()) -> Iterator[None]:
+        """Report an op's or NumPy's complaint as an ExecutionError that names this node, and any inputs."""
         try:
             yield
         except (ValueError, IndexError, TypeError, ArithmeticError, MemoryError) as error:
-            raise ExecutionError(f"{self}: {error}") from error
+            given = [
+                f"{repr(x.name) if x.name else 'one of'} {list(tensor.shape)}"
+                for x, tensor in zip(self.inputs, inputs)
+                if x and tensor
+            ]
+            context = f"; its inputs are {', '.join(given[:8])}" if given else ""
+            raise ExecutionError(f"{self}: {error}{context}") from error
 
     def _counted(self, results: list[Result]) -> list[Result]:
         """A node may leave out an op's trailing outputs."""
@@ -156,3 +162,13 @@ class Links:
             return None
         producer = self.producer.get(operand)
         return producer if producer and len(producer.outputs) == 1 else None
+
+
+def needed_for(outputs: Iterable[Operand], nodes: Sequence[Node]) -> list[Node]:
+    """The nodes that the outputs depend on, and those that touch state."""
+    needed, alive = set(outputs), []
+    for node in reversed(nodes):
+        if not node.op.pure or needed.intersection(node.outputs):
+            needed.update(node.present_inputs)
+            alive.append(node)
+    return alive[::-1]

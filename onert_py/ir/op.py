@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
 from onert_py.ir.types import Array, Element, Shape
 
 if TYPE_CHECKING:
@@ -29,6 +31,18 @@ class Op(ABC):
     """`check` applies to every output, and not only to the first."""
     pure: ClassVar[bool] = True
     """False if the op touches state or runs other code: it is then never folded, dropped or reordered."""
+    keeps_values: ClassVar[bool] = False
+    """The output is the first input's values, in the same order."""
+
+    @property
+    def infers_dims(self) -> bool:
+        """Whether `infer` may be given Dims for extents. Otherwise it is called on numbers, for each new shape."""
+        return type(self).infer.__module__.startswith("onert_py.")
+
+    @property
+    def computes_dims(self) -> bool:
+        """Whether `evaluate_dims` serves, on short vectors of integers. The result is then short too."""
+        return False
 
     @property
     def name(self) -> str:
@@ -62,6 +76,10 @@ class Op(ABC):
     def infer(self, *inputs: Any, **_: Any) -> Shape | list[Shape]:
         """The output shape."""
         raise NotImplementedError(f"{self.name} must define infer() or be data_dependent")
+
+    def evaluate_dims(self, *inputs: Any, **_: Any) -> Array | list[Array]:
+        """As `evaluate`, on arrays of objects: Python's whole numbers, and Dims."""
+        return self.evaluate(Element(np.dtype(object)), *inputs)
 
     @abstractmethod
     def evaluate(self, *out_then_inputs: Any, **_: Any) -> Array | list[Array]:

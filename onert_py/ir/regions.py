@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from onert_py.ir.dims import MAX_EXTENT, bounds, clamped, is_fixed, maximum, same
 from onert_py.ir.graph import Operand
 from onert_py.ir.types import Shape
+from onert_py.support.integers import ceil_div
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +45,7 @@ class Region:
                 extent, stride = next(axes)
                 first, count, step = sliced(extent, entry)
                 start += first * stride
-                kept.append((count, step * stride))
+                kept.append((count, step * stride if bounds(count)[1] > 1 else stride))  # a step may be of any size
             elif entry is not Ellipsis:
                 extent, stride = next(axes)
                 start += position(extent, entry) * stride
@@ -54,35 +57,59 @@ class Region:
 
     def reshape(self, shape: Shape) -> Region:
         """Unless the region is dense, it can only split axes, and add or drop those of extent 1."""
-        if self.strides == dense_strides(self.shape) or 0 in shape:
+        if all(map(same, self.strides, dense_strides(self.shape))) or any(same(extent, 0) for extent in shape):
             return replace(self, shape=shape, strides=dense_strides(shape))
-        axes = [axis for axis in zip(self.shape, self.strides) if axis[0] != 1]
+        axes = [axis for axis in zip(self.shape, self.strides) if not same(axis[0], 1)]
         strides, covered = [], 1
         for extent in reversed(shape):
-            strides.append(0 if extent == 1 else axes[-1][1] * covered)
+            strides.append(0 if same(extent, 1) else axes[-1][1] * covered)
             covered *= extent
-            if extent != 1 and covered == axes[-1][0]:
+            if not same(extent, 1) and covered == axes[-1][0]:
                 covered = 1
                 axes.pop()
         return replace(self, shape=shape, strides=tuple(strides[::-1]))
 
     def broadcast_to(self, shape: Shape) -> Region:
-        own = (0 if extent == 1 else stride for extent, stride in zip(self.shape, self.strides))
-        return replace(self, shape=shape, strides=(*[0] * (len(shape) - self.ndim), *own))
+        return replace(self, shape=shape, strides=broadcast_strides(self.shape, self.strides, shape))
 
 
 def dense_strides(shape: Shape, item_size: int = 1) -> Shape:
     return tuple(item_size * math.prod(shape[at + 1 :]) for at in range(len(shape)))
 
 
+def broadcast_strides(shape: Shape, strides: Shape, wanted: Shape) -> Shape:
+    """For a tensor that stretches to the wanted shape: 0 on each axis that it lacks or has only once."""
+    missing = len(wanted) - len(shape)
+    axes = zip(shape, strides, wanted[missing:])
+    return (*[0] * missing, *(0 if same(extent, 1) or extent != full else stride for extent, stride, full in axes))
+
+
 def sliced(extent: int, part: slice) -> tuple[int, int, int]:
     """The first position, the count and the step of what Python's slice takes of an axis."""
-    positions = range(extent)[part]
-    return positions.start, len(positions), positions.step
+    step = 1 if part.step is None else _within_reach(operator.index(part.step))
+    if step == 0:
+        raise ValueError("a slice's step cannot be 0")
+    low, high = (0, extent) if step > 0 else (-1, extent - 1)
+    defaults = (low, high) if step > 0 else (high, low)
+    first, stop = (
+        default if bound is None else clamped(_from_front(extent, _within_reach(bound)), low, high)
+        for bound, default in zip((part.start, part.stop), defaults)
+    )
+    distance = stop - first if step > 0 else first - stop
+    return first, maximum(ceil_div(distance, abs(step)), 0), step
 
 
 def position(extent: int, index: int) -> int:
     """Counted from the front."""
     if not -extent <= index < extent:
         raise IndexError(f"index {index} is out of bounds for an axis of extent {extent}")
+    return _from_front(extent, index)
+
+
+def _from_front(extent: int, index: int) -> int:
     return index + extent if index < 0 else index
+
+
+def _within_reach(number: int) -> int:
+    """Files write the largest int64 for 'to the end', which native arithmetic on Dims would overflow on."""
+    return clamped(number, -2 * MAX_EXTENT, 2 * MAX_EXTENT) if is_fixed(number) else number

@@ -1,41 +1,28 @@
-"""Concrete shapes, and the shape arithmetic that leads to them, worked out before anything runs."""
+"""The shapes of a graph's tensors, and the shape arithmetic that leads to them, worked out before anything runs.
+
+Each op's infer() is the only rule. It serves numbers, and Dims under a SizeClass.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from enum import Enum, auto
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from itertools import accumulate
+
+import numpy as np
 
 from onert_py.errors import ExecutionError
-from onert_py.ir.graph import Graph, Node, Operand
-from onert_py.ir.types import Tensor
+from onert_py.ir.dims import MAX_EXTENT, Undecided, applied, is_fixed, oracle_in_charge
+from onert_py.ir.graph import Node, Operand
+from onert_py.ir.size_class import size_class_in_charge
+from onert_py.ir.types import Array, Element, Shape, Tensor
 from onert_py.ir.verifier import MAX_RANK, MAX_TENSOR_BYTES, is_too_large
 
+MAX_ENTRIES = 64
+"""Tensors of up to this many values can hold Dims. Longer ones are data."""
 
-class Timing(Enum):
-    """When a node's results become known."""
-
-    BIND = auto()
-    """Its values follow from the input shapes, so it is evaluated once for each set of them."""
-    RUN = auto()
-    """Its shapes follow from the input shapes."""
-    DYNAMIC = auto()
-    """Even its shapes depend on values that only a run has."""
-
-
-def timings(graph: Graph) -> dict[Node, Timing]:
-    bound: set[Operand] = set()
-    result = {}
-    for node in graph.nodes:
-        op = node.op
-        known = [operand is None or operand.is_constant or operand in bound for operand in node.inputs]
-        if op.pure and not op.subgraphs and (all(known) or not op.reads_values):
-            result[node] = Timing.BIND
-            bound.update(node.outputs)
-        elif op.data_dependent or not all(known[index] for index in op.shape_inputs if index < len(known)):
-            result[node] = Timing.DYNAMIC
-        else:
-            result[node] = Timing.RUN
-    return result
+Inputs = Sequence[Tensor | None]
 
 
 class Tensors(dict[Operand, Tensor]):
@@ -52,18 +39,35 @@ class Tensors(dict[Operand, Tensor]):
     def has_inputs_of(self, node: Node) -> bool:
         return all(operand.is_constant or operand in self for operand in node.present_inputs)
 
-    def propagate(self, nodes: Iterable[Node], timing_of: Mapping[Node, Timing]) -> None:
-        """Add the outputs of the nodes, as far as they can be known without a run."""
+    def has_values_of(self, node: Node) -> bool:
+        """Whether its results are known, so that it need not run."""
+        return bool(node.outputs) and all(self[out].values is not None for out in node.outputs)
+
+    def propagate(self, nodes: Iterable[Node], arithmetic: Collection[Node] = ()) -> None:
+        """Add the outputs of the nodes, as far as they can be known without a run.
+
+        A node is evaluated if its inputs are numbers. Those of `arithmetic` are evaluated on Dims too.
+        """
         for node in nodes:
-            if timing_of[node] is Timing.DYNAMIC or not self.has_inputs_of(node):
-                continue
-            inputs = self.inputs_of(node)
-            if not node.op.data_dependent:
-                outputs = node.infer(inputs)
-                require_within_limits(node, outputs)
-            if timing_of[node] is Timing.BIND:
-                outputs = [Tensor.holding(data, out.element) for out, data in zip(node.outputs, node.evaluate(inputs))]
-            self.update(zip(node.outputs, outputs))
+            if self.has_inputs_of(node):
+                self.update(zip(node.outputs, _outputs(node, self.inputs_of(node), node in arithmetic)))
+
+
+def fold(node: Node) -> bool:
+    """Make the outputs constants, if the inputs are. A node that fails stays, for it may never run."""
+    if not is_function(node) or not all(x.is_constant for x in node.present_inputs):
+        return False
+    tensors = Tensors()
+    with suppress(ExecutionError):
+        tensors.propagate([node])
+    for operand, tensor in tensors.items():
+        operand.data, operand.shape = tensor.data, tensor.shape
+    return bool(tensors)
+
+
+def is_function(node: Node) -> bool:
+    """Whether evaluate() gives its results."""
+    return node.op.pure and not node.op.subgraphs
 
 
 def require_within_limits(node: Node, outputs: list[Tensor]) -> None:
@@ -73,3 +77,119 @@ def require_within_limits(node: Node, outputs: list[Tensor]) -> None:
                 f"{node}: a result of shape {list(tensor.shape)} is past the limit of "
                 f"{MAX_RANK} dimensions and {MAX_TENSOR_BYTES >> 30} GiB"
             )
+
+
+def inferred_on_dims(node: Node, inputs: Inputs) -> list[Tensor]:
+    """As Node.infer, but it raises Undecided if the op needs numbers."""
+    steering = (inputs[at] for at in node.op.shape_inputs if at < len(inputs))
+    if not node.op.infers_dims or any(x and x.holds_dims and x.dtype.kind == "f" for x in steering):
+        raise Undecided
+    with _on_dims():
+        return node.infer(inputs)
+
+
+def evaluated_on_dims(node: Node, inputs: Inputs) -> list[Tensor]:
+    """As Node.evaluate, for shape arithmetic. Raises Undecided if the op needs numbers."""
+    if not is_shape_arithmetic(node):
+        raise Undecided
+    with _on_dims(), node.blamed():
+        result = node.op.evaluate_dims(*(x and x.as_objects() for x in inputs))
+    arrays = [np.asarray(array, object) for array in (result if isinstance(result, list) else [result])]
+    return [Tensor.of_entries(out.element, x.shape, _entries(x, out.element)) for out, x in zip(node.outputs, arrays)]
+
+
+def _entries(array: Array, element: Element) -> list[int]:
+    return [int(bool(entry)) if element.dtype.kind == "b" else entry for entry in array.flat]
+
+
+def is_shape_arithmetic(node: Node) -> bool:
+    """Whether the op can compute on Dims, and the operands have the types that shapes come in."""
+    operands = [*node.present_inputs, *node.outputs] if node.op.reads_values else node.outputs
+    return node.op.computes_dims and all(_counts(operand.element) for operand in operands)
+
+
+def _counts(element: Element) -> bool:
+    return element.dtype in (np.int32, np.int64, np.bool_) and not element.quantized
+
+
+@contextmanager
+def _on_dims() -> Iterator[None]:
+    """An op's own complaint is a ValueError or an IndexError. Any other error means that it cannot take Dims."""
+    oracle = oracle_in_charge()
+    assert oracle
+    oracle.was_asked_for_a_number = False
+    try:
+        yield
+    except AttributeError:
+        raise Undecided from None
+    except ExecutionError as error:
+        if oracle.was_asked_for_a_number or not isinstance(error.__cause__, ValueError | IndexError):
+            raise Undecided from None
+        raise
+
+
+def _outputs(node: Node, inputs: Inputs, is_arithmetic: bool) -> list[Tensor]:
+    """None at all if only a run can tell their shapes."""
+    op = node.op
+    has_values = is_function(node) and (not op.reads_values or all(x.values is not None for x in inputs if x))
+    is_symbolic = any(x and x.is_symbolic for x in inputs)
+    if has_values and not is_symbolic:
+        if not op.data_dependent:
+            require_within_limits(node, node.infer(inputs))
+        return [Tensor.holding(data, out.element) for out, data in zip(node.outputs, node.evaluate(inputs))]
+    if has_values and (is_arithmetic or op.keeps_values):
+        return _symbolic_values(node, inputs)
+    if op.data_dependent or any(x and x.values is None for at, x in enumerate(inputs) if at in op.shape_inputs):
+        return []
+    outputs = _symbolic_shapes(node, inputs) if is_symbolic else node.infer(inputs)
+    require_within_limits(node, outputs)
+    return outputs
+
+
+def _symbolic_shapes(node: Node, inputs: Inputs) -> list[Tensor]:
+    with suppress(Undecided, ExecutionError):  # on numbers, a complaint comes out in words that users understand
+        return inferred_on_dims(node, inputs)
+    inputs = [
+        x if x is None or at in node.op.shape_inputs else Tensor(x.element, x.shape) for at, x in enumerate(inputs)
+    ]
+    shapes = _solved_at_bind(inputs, lambda given: [x.shape for x in node.infer(given)], (0, MAX_EXTENT))
+    return [Tensor(out.element, shape) for out, shape in zip(node.outputs, shapes)]
+
+
+def _symbolic_values(node: Node, inputs: Inputs) -> list[Tensor]:
+    with suppress(Undecided, ExecutionError):
+        outputs = evaluated_on_dims(node, inputs)
+        if all(_fits(entry, x.element) for x in outputs for entry in x.entries()):
+            return outputs
+    outputs = [] if node.op.data_dependent else _symbolic_shapes(node, inputs)
+    if not outputs or not all(is_fixed(*x.shape) and x.size <= MAX_ENTRIES and x.dtype.itemsize <= 8 for x in outputs):
+        pinned = size_class_in_charge().pinned
+        return _outputs(node, [x and x.with_numbers(pinned) for x in inputs], is_arithmetic=False)
+    entries = _solved_at_bind(
+        inputs, lambda given: [x.entries() for x in _outputs(node, given, False)], (-(2**63), 2**63)
+    )
+    return [Tensor.of_entries(x.element, x.shape, each) for x, each in zip(outputs, entries)]
+
+
+def _fits(entry: int, element: Element) -> bool:
+    return element.dtype.kind == "b" or element.limits[0] <= entry <= element.limits[1]
+
+
+def _solved_at_bind(inputs: Inputs, solve: Callable[[Inputs], list[Shape]], bounds: tuple[int, int]) -> list[Shape]:
+    """Dims for the numbers that `solve` will give. If there are more or fewer than for the example, binding fails."""
+    dims = list(dict.fromkeys(dim for x in inputs if x for dim in x.dims()))
+    example = size_class_in_charge().example
+    counts = [len(each) for each in solve([x and x.with_numbers(example.of) for x in inputs])]
+
+    @lru_cache(maxsize=1)
+    def solved(*numbers: int) -> Shape:
+        number_of = dict(zip(dims, numbers))
+        results = solve([x and x.with_numbers(lambda extent: number_of.get(extent, extent)) for x in inputs])
+        if list(map(len, results)) != counts:
+            raise ExecutionError("the ranks are not those that were planned for")
+        return sum(results, ())
+
+    def entry(at: int) -> int:
+        return applied(lambda *numbers: solved(*numbers)[at], dims, *bounds)
+
+    return [tuple(map(entry, range(stop - count, stop))) for count, stop in zip(counts, accumulate(counts))]

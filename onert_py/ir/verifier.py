@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 
 from onert_py.errors import ModelError
+from onert_py.ir.dims import maximum
 from onert_py.ir.graph import Graph, Node, Operand
 from onert_py.ir.op import Op
 from onert_py.ir.types import DYNAMIC, Shape, Tensor
@@ -49,7 +50,7 @@ def verify(graph: Graph) -> None:
 
 def is_too_large(shape: Shape, item_bytes: int) -> bool:
     """An empty axis counts as 1, since loops over the other axes still take their time."""
-    return math.prod(max(extent, 1) for extent in shape) * item_bytes > MAX_TENSOR_BYTES
+    return math.prod(maximum(extent, 1) for extent in shape) * item_bytes > MAX_TENSOR_BYTES
 
 
 def _verify_node(node: Node) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from onert_py.ir import Array, Element, Op, Shape, Tensor
+from onert_py.ir.types import broadcast_shapes
 from onert_py.ops.quantized import from_real
 from onert_py.ops.recurrent import require_floats, require_shapes
 
@@ -87,7 +88,7 @@ class RoPE(Op):
     """Neighbours form the pairs (GPT-J), and not the two halves (GPT-NeoX)."""
 
     def infer(self, x: Tensor, sin: Tensor, cos: Tensor) -> Shape:
-        if x.shape[x.axis(-1)] % 2 or np.broadcast_shapes(x.shape, sin.shape, cos.shape) != x.shape:
+        if x.shape[x.axis(-1)] % 2 or broadcast_shapes(x.shape, sin.shape, cos.shape) != x.shape:
             raise ValueError(f"tables of shape {list(sin.shape)} cannot rotate an input of shape {list(x.shape)}")
         return x.shape
 

@@ -46,8 +46,13 @@ class Dequantize(Elementwise):
 class Cast(Elementwise):
     """Of the stored values, whatever their quantization."""
 
+    computes_dims = True
+
     def evaluate(self, out: Element, x: Tensor) -> Array:
         return (x.data if out.dtype.kind in "cb" else x.data.real).astype(out.dtype)
+
+    def evaluate_dims(self, x: Tensor) -> Array:
+        return x.data
 
 
 @dataclass(frozen=True)

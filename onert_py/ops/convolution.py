@@ -85,7 +85,9 @@ class Conv(Weighted):
 
     window: Window
     depthwise: bool = False
-    """Only names the op: the groups follow from the shapes."""
+    """Only names the op."""
+    groups: int = 0
+    """0 if the format leaves them to follow from the shapes."""
 
     @property
     def name(self) -> str:
@@ -93,6 +95,10 @@ class Conv(Weighted):
 
     def infer(self, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Shape:
         _require_filters_fit(x, weights, bias, self.window)
+        if self.groups and x.shape[-1] != self.groups * weights.shape[-1]:
+            raise ValueError(
+                f"{self.groups} groups of {weights.shape[-1]} channels do not fit an input of {x.shape[-1]}"
+            )
         return (x.shape[0], *self.window.output_extents(x.shape[1:-1], weights.shape[1:-1]), weights.shape[0])
 
     def products(self, x: Array, weights: Array) -> Array:
@@ -182,7 +188,7 @@ class FullyConnected(Weighted):
 
 
 def _require_filters_fit(x: Tensor, weights: Tensor, bias: Tensor | None, window: Window) -> None:
-    if x.rank != weights.rank or x.rank != len(window.strides) + 2 or 0 in (weights.size, x.shape[-1]):
+    if x.rank != weights.rank or x.rank != len(window.strides) + 2 or not weights.size or not x.shape[-1]:
         raise ValueError(f"weights of shape {list(weights.shape)} do not fit an input of shape {list(x.shape)}")
     groups, spare = divmod(x.shape[-1], weights.shape[-1])
     if spare or weights.shape[0] % groups:

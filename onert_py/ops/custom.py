@@ -49,6 +49,7 @@ class ShapedCustom(Custom):
     """The kernel can tell the output shapes from the input shapes, so the node is planned like any other."""
 
     data_dependent = False
+    infers_dims = False
 
     def infer(self, *inputs: Tensor | None) -> list[Shape]:
         shapes = self.implementation.infer([x and x.shape for x in inputs])

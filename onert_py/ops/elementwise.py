@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from onert_py.ir import Array, Element, Op, Shape, Tensor
+from onert_py.ir.dims import maximum, minimum
+from onert_py.ir.types import broadcast_shapes
 from onert_py.ops.numerics.elementwise_rules import BINARY_RULES, UNARY_RULES, common_rescales, ratio, tabulated
 from onert_py.ops.quantized import (
     UNBOUNDED,
@@ -90,9 +93,22 @@ BINARY: dict[str, Callable[[Array, Array], Array]] = {
 }
 
 
+_ON_DIMS: dict[str, Callable[..., int]] = {
+    "Add": operator.add,
+    "Div": lambda a, b: a // b if (a >= 0) == (_nonzero(b) > 0) else -(-a // b),
+    "FloorDiv": lambda a, b: a // _nonzero(b),
+    "FloorMod": lambda a, b: a % _nonzero(b),
+    "Maximum": maximum,
+    "Minimum": minimum,
+    "Mul": operator.mul,
+    "Neg": operator.neg,
+    "Sub": operator.sub,
+}
+
+
 class Elementwise(Op):
     def infer(self, *inputs: Tensor) -> Shape:
-        return np.broadcast_shapes(*(x.shape for x in inputs))
+        return broadcast_shapes(*(x.shape for x in inputs))
 
 
 @dataclass(frozen=True)
@@ -111,6 +127,13 @@ class Unary(Elementwise):
         if self.kind in UNARY_RULES:
             return saturate(UNARY_RULES[self.kind](x, out, *self.parameters), out)
         return saturate(tabulated(self._function, x, out), out)
+
+    @property
+    def computes_dims(self) -> bool:
+        return self.kind in _ON_DIMS
+
+    def evaluate_dims(self, x: Tensor) -> Array:
+        return np.frompyfunc(_ON_DIMS[self.kind], 1, 1)(x.data)
 
     def _function(self, real: Array) -> Array:
         return UNARY[self.kind](real, *self.parameters)
@@ -150,6 +173,13 @@ class Binary(Elementwise):
                 return saturate(BINARY_RULES[self.kind](a, b, out), out, self.activation)
         return from_real(BINARY[self.kind](a.real(), b.real()), out, self.activation, self.rounding)
 
+    @property
+    def computes_dims(self) -> bool:
+        return self.kind in _ON_DIMS and self.activation == UNBOUNDED
+
+    def evaluate_dims(self, a: Tensor, b: Tensor) -> Array:
+        return np.frompyfunc(_ON_DIMS[self.kind], 2, 1)(a.data, b.data)
+
 
 def sum_rescales(a: Element, b: Element, out: Element) -> tuple[int, Rescale, Rescale, Rescale]:
     """The bits that both terms are shifted up by, their rescales to a common scale, and the rescale of their sum."""
@@ -166,6 +196,12 @@ def _divisor(b: Array) -> Array:
     if b.dtype.kind in "iu" and not b.all():
         raise ValueError("an integer divisor is zero")
     return b
+
+
+def _nonzero(divisor: int) -> int:
+    if not divisor:
+        raise ValueError("an integer divisor is zero")
+    return divisor
 
 
 def _erf(x: Array) -> Array:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from onert_py.ir import Array, Element, Graph, Node, Op, Shape, Tensor
-from onert_py.ir.shapes import Tensors, Timing
+from onert_py.ir.shapes import Tensors
 
 
 @dataclass(frozen=True)
@@ -34,18 +34,18 @@ class Fused(Op):
     def label(self) -> str:
         return "+".join(node.op.label for node in self.body.nodes)
 
-    def tensors(self, inputs: Sequence[Tensor | None], timing: Timing = Timing.RUN) -> Tensors:
-        """Every tensor of the body: shapes only, or with Timing.BIND values too."""
+    def tensors(self, inputs: Sequence[Tensor | None]) -> Tensors:
+        """Every tensor of the body. They have values if the inputs have."""
         tensors = Tensors((operand, tensor) for operand, tensor in zip(self.body.inputs, inputs) if tensor)
-        tensors.propagate(self.body.nodes, dict.fromkeys(self.body.nodes, timing))
+        tensors.propagate(self.body.nodes)
         return tensors
 
     def infer(self, *inputs: Tensor) -> list[Shape]:
-        tensors = self.tensors(inputs)
+        tensors = self.tensors([Tensor(x.element, x.shape) for x in inputs])
         return [tensors[operand].shape for operand in self.body.outputs]
 
     def evaluate(self, out: Element, *inputs: Tensor) -> list[Array]:
-        tensors = self.tensors(inputs, Timing.BIND)
+        tensors = self.tensors(inputs)
         return [tensors[operand].data for operand in self.body.outputs]
 
 

@@ -45,6 +45,7 @@ class Gather(Op):
     """Leading axes that the input and the indices share. If negative, it counts from the rank of the indices."""
     from_end: bool = False
     """Negative indices are allowed."""
+    computes_dims = True
 
     def check(self, inputs: Sequence[Element | None], out: Element) -> None:
         require_integers(inputs, 1)
@@ -75,6 +76,9 @@ class Gather(Op):
             return Tensor.holding(values, Element(x.dtype, picked)).real()
         scales, zero_points = (np.broadcast_to(each, x.shape)[index] for each in quantization.spread(x.shape))
         return (values - zero_points).astype(np.float32) * scales
+
+    def evaluate_dims(self, x: Tensor, indices: Tensor) -> Array:
+        return self.evaluate(x.element, x, Tensor.holding(indices.data.astype(np.int64)))
 
     def _shared(self, indices: Tensor) -> int:
         return self.batch_dims + indices.rank * (self.batch_dims < 0)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from onert_py.ir import Array, Element, Shape, Tensor
+from onert_py.ir.types import broadcast_shapes
 from onert_py.ops.elementwise import Elementwise
 from onert_py.ops.quantized import Rescale
 
@@ -25,6 +26,7 @@ COMPARISONS: dict[str, np.ufunc] = {
 class Compare(Elementwise):
     kind: str
     """A key of COMPARISONS."""
+    computes_dims = True
 
     @property
     def name(self) -> str:
@@ -46,6 +48,7 @@ class Select(Elementwise):
 
     by_rows: bool = False
     """A condition of rank 1 runs along the first axis, not the last."""
+    computes_dims = True
 
     def check(self, inputs: Sequence[Element | None], out: Element) -> None:
         if [element.dtype for element in inputs if element] != [np.bool_, out.dtype, out.dtype]:
@@ -57,7 +60,7 @@ class Select(Elementwise):
 
     def infer(self, *inputs: Tensor) -> Shape:
         condition, a, b = inputs
-        return np.broadcast_shapes(self.condition_shape(condition, a), a.shape, b.shape)
+        return broadcast_shapes(self.condition_shape(condition, a), a.shape, b.shape)
 
     def evaluate(self, out: Element, condition: Tensor, a: Tensor, b: Tensor) -> Array:
         return np.where(condition.data.reshape(self.condition_shape(condition, a)), a.data, b.data)

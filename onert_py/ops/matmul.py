@@ -9,6 +9,7 @@ from itertools import islice
 import numpy as np
 
 from onert_py.ir import Array, Element, Op, Shape, Tensor
+from onert_py.ir.types import broadcast_shapes
 from onert_py.ops.convolution import Weighted, require_bias_fits
 from onert_py.ops.quantized import from_real
 
@@ -26,7 +27,7 @@ class BatchMatMul(Weighted):
             raise ValueError(f"matrices of shapes {list(left)} and {list(right)} cannot be multiplied")
         columns = right[-1:] if len(right) > 1 else ()
         require_bias_fits(bias, columns[0] if columns else 1)
-        return (*np.broadcast_shapes(left[:-2], right[:-2]), *left[-2:-1], *columns)
+        return (*broadcast_shapes(left[:-2], right[:-2]), *left[-2:-1], *columns)
 
     def quantized_input(self, x: Array, weights: Tensor) -> tuple[Array, Array]:
         assert self.dynamic_range
@@ -56,7 +57,7 @@ class Einsum(Op):
             axes = iter(x.shape)
             for label in term:
                 part = tuple(islice(axes, unnamed if label == "." else 1))
-                extents[label] = np.broadcast_shapes(extents.get(label, ()), part)
+                extents[label] = broadcast_shapes(extents.get(label, ()), part)
         if not arrow:
             result = "." + "".join(sorted(label for label in extents if label != "." and terms.count(label) == 1))
         if not set(result) <= extents.keys() or len(set(result)) < len(result):

@@ -11,6 +11,8 @@ from typing import Any, Literal
 import numpy as np
 
 from onert_py.ir import Array, Element, Op, Shape, Tensor
+from onert_py.ir.dims import is_fixed, maximum, minimum
+from onert_py.ir.types import broadcast_shapes
 
 Move = tuple[Array, Array]
 """A view of an output, and the view to copy into it, which is broadcast to its shape."""
@@ -78,12 +80,15 @@ def along(array: Array, axis: int, part: slice | int) -> Array:
 @dataclass(frozen=True)
 class Concat(Movement):
     axis: int
+    computes_dims = True
 
     def infer(self, *parts: Tensor) -> Shape:
         axis = parts[0].axis(self.axis)
-        if len({(part.rank, part.shape[:axis], part.shape[axis + 1 :]) for part in parts}) > 1:
+        others = [(part.rank, part.shape[:axis], part.shape[axis + 1 :]) for part in parts]
+        if any(each != others[0] for each in others):
             raise ValueError(f"shapes {[list(part.shape) for part in parts]} differ on other axes than {axis}")
-        return (*parts[0].shape[:axis], sum(part.shape[axis] for part in parts), *parts[0].shape[axis + 1 :])
+        shape = [next(filter(is_fixed, extents), extents[0]) for extents in zip(*(part.shape for part in parts))]
+        return (*shape[:axis], sum(part.shape[axis] for part in parts), *shape[axis + 1 :])
 
     def moves(self, outputs: list[Array], *parts: Tensor) -> Iterator[Move]:
         axis, start = parts[0].axis(self.axis), 0
@@ -97,6 +102,7 @@ class Pack(Movement):
     """Joins tensors of one shape along a new axis."""
 
     axis: int
+    computes_dims = True
 
     def infer(self, *parts: Tensor) -> Shape:
         shape = parts[0].shape
@@ -126,8 +132,8 @@ class Pad(Movement):
     def moves(self, outputs: list[Array], x: Tensor, amounts: Tensor, value: Tensor) -> Iterator[Move]:
         inner, source, fill = outputs[0], x.data, value.data.reshape(())
         for axis, (before, after) in enumerate(amounts.data.tolist()):
-            source = along(source, axis, slice(max(-before, 0), max(x.shape[axis] + min(after, 0), 0)))
-            start, stop = max(before, 0), max(before, 0) + source.shape[axis]
+            source = along(source, axis, slice(maximum(-before, 0), maximum(x.shape[axis] + minimum(after, 0), 0)))
+            start, stop = maximum(before, 0), maximum(before, 0) + source.shape[axis]
             yield along(inner, axis, slice(None, start)), fill
             yield along(inner, axis, slice(stop, None)), fill
             inner = along(inner, axis, slice(start, stop))
@@ -184,7 +190,7 @@ class Dilate(Movement):
     def infer(self, x: Tensor, dilations: Tensor, value: Tensor) -> Shape:
         if dilations.size != x.rank or min(dilations.ints(), default=1) < 1 or value.size != 1:
             raise ValueError(f"an input of rank {x.rank} needs {x.rank} positive dilations and a single value")
-        return tuple(max((extent - 1) * step + 1, 0) for extent, step in zip(x.shape, dilations.ints()))
+        return tuple(maximum((extent - 1) * step + 1, 0) for extent, step in zip(x.shape, dilations.ints()))
 
     def moves(self, outputs: list[Array], x: Tensor, dilations: Tensor, value: Tensor) -> Iterator[Move]:
         inner = outputs[0]
@@ -201,7 +207,7 @@ class Tile(Movement):
     shape_inputs = (1,)
 
     def infer(self, x: Tensor, repeats: Tensor) -> Shape:
-        if repeats.size != x.rank or min(repeats.ints(), default=0) < 0:
+        if repeats.size != x.rank or any(count < 0 for count in repeats.ints()):
             raise ValueError(f"an input of shape {list(x.shape)} cannot be repeated {list(repeats.ints())} times")
         return tuple(extent * count for extent, count in zip(x.shape, repeats.ints()))
 
@@ -216,7 +222,7 @@ class BroadcastTo(Movement):
     shape_inputs = (1,)
 
     def infer(self, x: Tensor, shape: Tensor) -> Shape:
-        result = np.broadcast_shapes(x.shape, shape.ints())
+        result = broadcast_shapes(x.shape, shape.ints())
         if result != shape.ints() and not self.mutual:
             raise ValueError(f"an input of shape {list(x.shape)} cannot be broadcast to {list(shape.ints())}")
         return result
@@ -230,6 +236,7 @@ class Transpose(Movement):
     """Output axis i is input axis permutation[i]."""
 
     shape_inputs = (1,)
+    computes_dims = True
 
     def infer(self, x: Tensor, permutation: Tensor) -> Shape:
         axes = [x.axis(axis) for axis in permutation.ints()]

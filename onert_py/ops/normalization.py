@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from onert_py.ir import Array, Element, Op, Shape, Tensor
+from onert_py.ir.types import broadcast_shapes
 from onert_py.ops.numerics.fixed_point import inverse_sqrt
 from onert_py.ops.quantized import from_real, multiply_fixed_point, saturate
 
@@ -28,7 +29,7 @@ class Normalize(Op):
         for axis in self.axes:
             x.axis(axis)
         for factor in (gain, offset):
-            if factor and np.broadcast_shapes(x.shape, factor.shape) != x.shape:
+            if factor and broadcast_shapes(x.shape, factor.shape) != x.shape:
                 raise ValueError(f"factors of shape {list(factor.shape)} do not fit an input of shape {list(x.shape)}")
         return x.shape
 

@@ -41,6 +41,13 @@ class Reduce(Op):
         reduced = self.axes(x, axes)
         return tuple(1 if at in reduced else n for at, n in enumerate(x.shape) if self.keep_dims or at not in reduced)
 
+    @property
+    def computes_dims(self) -> bool:
+        return self.kind in ("Prod", "Sum")
+
+    def evaluate_dims(self, x: Tensor, axes: Tensor) -> Array:
+        return (np.prod if self.kind == "Prod" else np.sum)(x.data, self.axes(x, axes), keepdims=self.keep_dims)
+
     def rescale(self, x: Element, out: Element, count: int) -> Rescale:
         """For Sum and Mean: from the sum of `count` values, each less its zero point, to output steps."""
         rescale = Rescale.by(x.scale / out.scale)

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from onert_py.ir import Array, Element, Op, Shape, Tensor
+from onert_py.ir.dims import same
 
 
 class Reshaping(Op):
+    computes_dims = True
+    keeps_values = True
+
     def check(self, inputs: Sequence[Element | None], out: Element) -> None:
         if not inputs or not inputs[0] or inputs[0].dtype != out.dtype:
             raise ValueError(f"its input must be {out.dtype}, like its output")
@@ -33,10 +38,13 @@ class Reshape(Reshaping):
     shape_inputs = (1,)
 
     def infer(self, x: Tensor, shape: Tensor) -> Shape:
-        wanted = [x.shape[at] if self.zero_copies and n == 0 else n for at, n in enumerate(shape.ints())]
+        wanted = list(shape.ints())
+        for at, extent in enumerate(wanted if self.zero_copies else ()):
+            is_own = at < x.rank and same(extent, x.shape[at])
+            wanted[at] = x.shape[at] if not is_own and extent == 0 else extent
         if wanted.count(-1) == 1 and (rest := -math.prod(wanted)):
             wanted[wanted.index(-1)] = x.size // rest
-        if math.prod(wanted) != x.size or min(wanted, default=0) < 0:
+        if math.prod(wanted) != x.size or any(extent < 0 for extent in wanted):
             raise ValueError(f"an input of shape {list(x.shape)} cannot take the shape {list(shape.ints())}")
         return tuple(wanted)
 
@@ -62,7 +70,7 @@ class ExpandDims(Reshaping):
 
     def infer(self, x: Tensor, axes: Tensor) -> Shape:
         rank = x.rank + axes.size
-        added = {axis % rank for axis in axes.ints() if -rank <= axis < rank}
+        added = {axis % rank for axis in map(operator.index, axes.ints()) if -rank <= axis < rank}
         if len(added) != axes.size:
             raise ValueError(f"axes {list(axes.ints())} cannot be added to shape {list(x.shape)}")
         extents = iter(x.shape)

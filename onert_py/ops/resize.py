@@ -6,10 +6,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from onert_py.ir import Array, Element, Op, Shape, Tensor
+from onert_py.ir.dims import is_fixed
 from onert_py.ops.quantized import divide_by_power_of_two, round_away
 
 
@@ -22,7 +24,7 @@ class _Resize(Op):
     shape_inputs = (1,)
 
     def infer(self, x: Tensor, size: Tensor) -> Shape:
-        if x.rank != 4 or size.size != 2 or min(size.ints() + x.shape[1:3]) < 1:
+        if x.rank != 4 or size.size != 2 or any(extent < 1 for extent in size.ints() + x.shape[1:3]):
             raise ValueError(f"an input of shape {list(x.shape)} cannot be resized to {list(size.ints())}")
         return (x.shape[0], *size.ints(), x.shape[3])
 
@@ -148,11 +150,13 @@ class Resample(Op):
         places = [x.axis(axis) for axis in self.axes or range(x.rank)]
         extents = [x.shape[at] for at in places]
         given = sizes if sizes and sizes.size else scales
-        if not given or given.size != len(places) or not (np.isfinite(given.data) & (given.data >= 0)).all():
+        if not given or given.size != len(places) or not all(map(_is_amount, given.data.flat)):
             raise ValueError(f"it needs {len(places)} scales or sizes that are not negative")
         if given is scales:
-            lengths = [extent * scale for extent, scale in zip(extents, given.data.ravel().tolist())]
-            counts = [int(np.float32(length)) for length in lengths]  # 0.7 as float32 times 10 is just below 7
+            factors = [int(scale) if scale % 1 == 0 else scale for scale in given.data.ravel().tolist()]
+            lengths = [extent * factor for extent, factor in zip(extents, factors)]
+            # 0.7 as float32 times 10 is just below 7.
+            counts = [int(np.float32(length)) if isinstance(length, float) else length for length in lengths]
         elif self.policy == "stretch":
             lengths = counts = list(given.ints())
         else:
@@ -162,13 +166,15 @@ class Resample(Op):
         crops = [(0.0, 1.0)] * len(places)
         if region and region.size and self.coordinates == "tf_crop_and_resize":
             crops = [(start, end) for start, end in region.data.reshape(2, len(places)).T.tolist()]
-        if any(count and not extent for count, extent in zip(counts, extents)):
+        if any(not extent and count for count, extent in zip(counts, extents)):
             raise ValueError(f"an input of shape {list(x.shape)} has no values to resize")
         changed = dict(zip(places, map(Axis, extents, counts, lengths, crops)))
         return [changed.get(at, Axis(extent, extent, extent)) for at, extent in enumerate(x.shape)]
 
-    def infer(self, x: Tensor, *arguments: Tensor | None) -> Shape:
-        return tuple(axis.count for axis in self.plan(x, *arguments))
+    def infer(
+        self, x: Tensor, region: Tensor | None = None, scales: Tensor | None = None, sizes: Tensor | None = None
+    ) -> Shape:
+        return tuple(axis.count for axis in self.plan(x, region, scales, sizes))
 
     def positions(self, axis: Axis) -> Array:
         """Where in the input each output index lies. Dividing last keeps ties exact."""
@@ -223,3 +229,7 @@ def cubic_weights(distances: Array, a: float = -0.75) -> Array:
     near = ((a + 2) * distances - (a + 3)) * distances**2 + 1
     far = a * (((distances - 5) * distances + 8) * distances - 4)
     return np.where(distances <= 1, near, np.where(distances < 2, far, 0))
+
+
+def _is_amount(value: Any) -> bool:
+    return value >= 0 and (not is_fixed(value) or math.isfinite(value))

@@ -1,4 +1,4 @@
-"""Ops that read or make shapes and counts. They mostly run once, when a graph is bound to its input shapes."""
+"""Ops that read or make shapes and counts. Shape arithmetic is worked out when a graph is planned, and does not run."""
 
 from __future__ import annotations
 
@@ -8,22 +8,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from onert_py.ir import Array, Element, Op, Shape, Tensor
+from onert_py.ir.dims import maximum
+from onert_py.ir.types import broadcast_shapes, whole_numbers
 
 
 @dataclass(frozen=True)
 class ShapeOf(Op):
     reads_values = False
+    computes_dims = True
 
     def infer(self, x: Tensor) -> Shape:
         return (x.rank,)
 
     def evaluate(self, out: Element, x: Tensor) -> Array:
-        return np.array(x.shape, np.int64)
+        return np.array(x.shape, object)
 
 
 @dataclass(frozen=True)
 class RankOf(Op):
     reads_values = False
+    computes_dims = True
 
     def infer(self, x: Tensor) -> Shape:
         return ()
@@ -40,7 +44,7 @@ class BroadcastArgs(Op):
         return (max(a.size, b.size),)
 
     def evaluate(self, out: Element, a: Tensor, b: Tensor) -> Array:
-        return np.array(np.broadcast_shapes(a.ints(), b.ints()), np.int64)
+        return np.array(broadcast_shapes(a.ints(), b.ints()), np.int64)
 
 
 @dataclass(frozen=True)
@@ -48,11 +52,12 @@ class Range(Op):
     shape_inputs = (0, 1, 2)
 
     def infer(self, start: Tensor, limit: Tensor, step: Tensor) -> Shape:
-        first, last, delta = (x.data.reshape(()) for x in (start, limit, step))
+        first, last, delta = (x.data.reshape(())[()] for x in (start, limit, step))
         if delta == 0:
             raise ValueError("the step is 0")
         if start.dtype.kind in "iu":
-            return (max(-((int(first) - int(last)) // int(delta)), 0),)
+            begin, end, stride = whole_numbers((first, last, delta))
+            return (maximum(-((begin - end) // stride), 0),)
         # In the inputs' precision: in float64, 0.3 / 0.1 as float32 holds them is past 3, which would add a value.
         with np.errstate(all="ignore"):
             return (max(math.ceil((last - first) / delta), 0),)

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from onert_py.ir import Array, Operand, Shape, Tensor
-from onert_py.ir.regions import Region
+from onert_py.ir.dims import maximum
+from onert_py.ir.regions import Region, sliced
 from onert_py.ops.movement import Move, Movement, along, indexed
 
 _WHOLE, _BACKWARDS = slice(None), slice(None, None, -1)
 _Index = list[slice | int | None]
 
 
-def _indexed_shape(x: Tensor, index: _Index) -> Shape:
+def _indexed_shape(x: Tensor, index: Sequence[slice | int | None]) -> Shape:
     return Region.whole(Operand(x.element), x.shape)[tuple(index)].shape
 
 
@@ -24,28 +25,32 @@ class Slice(Movement):
     sized: bool = False
     """`ends` holds sizes instead, -1 for all that is left, and the slice must lie inside the input."""
     shape_inputs = (1, 2, 3, 4)
+    computes_dims = True
 
     def infer(self, x: Tensor, starts: Tensor, ends: Tensor, *axes_and_steps: Tensor | None) -> Shape:
-        return _indexed_shape(x, self._index(x, starts, ends, *axes_and_steps))
+        index = self._index(x, starts, ends, *axes_and_steps)
+        if self.sized:  # nothing is clamped, so the sizes do not depend on where the slice starts
+            return tuple(n if part is _WHOLE else part.stop - part.start for n, part in zip(x.shape, index))
+        return _indexed_shape(x, index)
 
     def moves(self, outputs: list[Array], x: Tensor, *bounds: Tensor) -> Iterator[Move]:
         yield outputs[0], indexed(x.data, self._index(x, *bounds))
 
     def _index(
         self, x: Tensor, starts: Tensor, ends: Tensor, axes: Tensor | None = None, steps: Tensor | None = None
-    ) -> _Index:
+    ) -> list[slice]:
         places = [x.axis(axis) for axis in (axes.ints() if axes else range(starts.size))]
         strides = steps.ints() if steps else (1,) * starts.size
         if not starts.size == ends.size == len(strides) == len(places) == len(set(places)):
             raise ValueError("it needs one start, end and step for each axis, and no axis twice")
-        index: _Index = [_WHOLE] * x.rank
+        index = [_WHOLE] * x.rank
         for axis, start, end, step in zip(places, starts.ints(), ends.ints(), strides):
             extent = x.shape[axis]
             if self.sized:
                 size, end = end, extent if end == -1 else start + end
                 if not 0 <= start <= end <= extent:
                     raise ValueError(f"a slice of size {size} from {start} does not fit axis {axis} of extent {extent}")
-            index[axis] = slice(max(start, -extent), end, step)
+            index[axis] = slice(maximum(start + extent, 0) if start < 0 else start, end, step)
         return index
 
 
@@ -61,6 +66,7 @@ class StridedSlice(Movement):
     offset: bool = False
     """Each end is counted from its begin."""
     shape_inputs = (1, 2, 3)
+    computes_dims = True
 
     def infer(self, x: Tensor, begins: Tensor, ends: Tensor, strides: Tensor) -> Shape:
         return _indexed_shape(x, self._index(x, begins, ends, strides))
@@ -86,7 +92,7 @@ class StridedSlice(Movement):
 
     def _entry(self, bit: int, extent: int, begin: int, end: int, stride: int) -> slice | int:
         first = None if self.begin_mask & bit else begin
-        start = slice(first, None, stride).indices(extent)[0]
+        start = sliced(extent, slice(first, None, stride))[0]
         if self.shrink_axis_mask & bit:
             return start if first is None else first
         return slice(first, None if self.end_mask & bit else end + start * self.offset, stride)
@@ -95,6 +101,7 @@ class StridedSlice(Movement):
 @dataclass(frozen=True)
 class Reverse(Movement):
     shape_inputs = (1,)
+    computes_dims = True
 
     def infer(self, x: Tensor, axes: Tensor) -> Shape:
         if len({x.axis(axis) for axis in axes.ints()}) != axes.size:
@@ -112,13 +119,14 @@ class Split(Movement):
 
     count: int
     shape_inputs = (1, 2)
+    computes_dims = True
 
     def infer(self, x: Tensor, axis: Tensor, sizes: Tensor | None = None) -> list[Shape]:
         at = x.axis(axis.data.item())
         extents = list(sizes.ints()) if sizes else [x.shape[at] // self.count] * self.count
         if extents.count(-1) == 1:
             extents[extents.index(-1)] = x.shape[at] - sum(extents) - 1
-        if len(extents) != self.count or sum(extents) != x.shape[at] or min(extents) < 0:
+        if len(extents) != self.count or sum(extents) != x.shape[at] or any(extent < 0 for extent in extents):
             parts = f"parts of sizes {list(sizes.ints())}" if sizes else "equal parts"
             raise ValueError(f"axis {at} of shape {list(x.shape)} cannot be split into {self.count} {parts}")
         return [(*x.shape[:at], extent, *x.shape[at + 1 :]) for extent in extents]
@@ -136,6 +144,7 @@ class Unpack(Movement):
 
     axis: int
     count: int
+    computes_dims = True
 
     def infer(self, x: Tensor) -> list[Shape]:
         axis = x.axis(self.axis)

@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from onert_py.ir import Array, Shape
+from onert_py.ir.dims import maximum
 from onert_py.support.integers import ceil_div
 
 Padding = tuple[tuple[int, int], ...]
@@ -41,6 +42,11 @@ class Window:
     def valid(cls, strides: Shape, dilations: Shape | None = None) -> Window:
         return cls(strides, dilations or (1,) * len(strides), ((0, 0),) * len(strides))
 
+    @property
+    def is_valid(self) -> bool:
+        """Whether every window lies within the image, whatever its size."""
+        return not (isinstance(self.padding, str) or self.ceil_mode or any(map(any, self.padding)))
+
     def spans(self, kernel: Shape) -> Shape:
         """How many input cells the dilated kernel covers."""
         return tuple((size - 1) * dilation + 1 for size, dilation in zip(kernel, self.dilations))
@@ -51,7 +57,7 @@ class Window:
         if not isinstance(self.padding, str):
             return self.padding
         totals = [
-            max((ceil_div(extent, stride) - 1) * stride + span - extent, 0)
+            maximum((ceil_div(extent, stride) - 1) * stride + span - extent, 0)
             for extent, span, stride in zip(extents, self.spans(kernel), self.strides)
         ]
         odd_first = self.padding == "same_lower"
@@ -59,7 +65,7 @@ class Window:
 
     def require_within_limits(self, extents: Shape, kernel: Shape) -> None:
         pads, allowance = self.pads(extents, kernel), _IMAGE_MULTIPLE * math.prod(extents)
-        reach = [max(extent + sum(pair), span) for extent, pair, span in zip(extents, pads, self.spans(kernel))]
+        reach = [maximum(extent + sum(pair), span) for extent, pair, span in zip(extents, pads, self.spans(kernel))]
         if math.prod(kernel) > allowance + MAX_SPARE_TAPS or math.prod(reach) > allowance + MAX_SPARE_CELLS:
             window = f"a window of {list(kernel)} that ranges over {reach} cells"
             raise ValueError(f"{window} is past the limit for an image of {list(extents)}")
@@ -71,7 +77,7 @@ class Window:
             room = extent + sum(pads) - span
             count = (ceil_div(room, stride) if self.ceil_mode else room // stride) + 1
             starts_outside = self.ceil_mode and (count - 1) * stride >= extent + pads[0]
-            result.append(max(count - starts_outside, 0))
+            result.append(maximum(count - starts_outside, 0))
         return tuple(result)
 
     def taps(self, image: Array, kernel: Shape, fill: float = 0) -> Iterator[tuple[Shape, Array]]:

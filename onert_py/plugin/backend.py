@@ -21,6 +21,8 @@ class Backend:
     memory: Memory = HOST
     is_reentrant = False
     """Its functions keep nothing of a run, so several streams may be in them at once."""
+    binds_cheaply = False
+    """Its functions may be bound anew for each run, so large inputs and outputs need not be copied."""
     device_id: int = 0
     compute_stream: object = None
     """The queue on which a custom kernel for this backend enqueues its work."""

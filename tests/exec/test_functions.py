@@ -5,10 +5,9 @@ import pytest
 
 from onert_py import Session
 from onert_py.exec import FunctionSequence, HookFunction, IFunction, NopFunction
-from onert_py.exec.stage import MAX_BINDINGS
 from onert_py.plugin import BackendContext, KernelGenerator
 from tests.cases.control import repeat
-from tests.support.graphs import apply, chain, execution_of
+from tests.support.graphs import apply
 from tests.support.models import ModelBuilder, T, const
 
 
@@ -48,16 +47,6 @@ def test_prepare_runs_exactly_once_for_each_layer_inside_gen_kernels(monkeypatch
         session.profile([x])
         session.reset()
     assert prepared == once
-
-
-def test_bindings_are_reused_and_bounded():
-    session = Session(chain("NEG", shape=(1,), dynamic=(0,)), "reference")
-    (workspace,) = execution_of(session).private.values()
-    for size in range(100, 0, -1):
-        session.run([np.ones(size)])
-    bindings = dict(workspace.bindings)
-    session.run([np.ones(3)])
-    assert workspace.bindings == bindings and len(bindings) == MAX_BINDINGS
 
 
 class Say(IFunction):

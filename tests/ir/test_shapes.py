@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from onert_py import ExecutionError, Session
-from onert_py.ir.shapes import Timing, timings
+from onert_py.ir.timing import Timing, timings
 from onert_py.loaders import load
 from tests.support.cases import assert_same
 from tests.support.graphs import apply

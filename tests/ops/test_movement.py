@@ -101,7 +101,7 @@ def test_mutual_broadcast_and_diagonal():
     [
         ("SLICE", [[1, 0], [4, 1]], "size 4 from 1 does not fit axis 0 of extent 4"),
         ("SLICE", [[0, 0]], "input 2 is missing"),
-        ("STRIDED_SLICE", [[0], [2], [0]], "step cannot be zero"),
+        ("STRIDED_SLICE", [[0], [2], [0]], "step cannot be 0"),
         ("STRIDED_SLICE", [[0] * 3, [2] * 3, [1] * 3], "more entries than shape"),
         ("TILE", [[2, -1]], "cannot be repeated"),
         ("TILE", [[2**30, 2**30]], "past the limit"),

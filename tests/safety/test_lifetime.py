@@ -191,8 +191,8 @@ def test_a_child_forked_while_another_thread_runs_and_compiles_does_not_hang(tmp
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_child_inherits_no_task_of_a_run_that_the_fork_cut_short():
     pool = Machine(host.host_target(), threads=2, cache_bytes=1 << 20, spin=False).pool
-    pool._block[:] = 1  # as in mid-run: tasks are on offer, and the workers are taken
-    child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(int(pool._block.any())))
+    pool.block[:] = 1  # as in mid-run: tasks are on offer, and the workers are taken
+    child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(int(pool.block.any())))
     child.start()
     child.join(PATIENCE)
     assert child.exitcode == 0

@@ -1,8 +1,11 @@
 """The limits of docs/limits.md. Refusals happen under a cap on memory, so they come before the allocation."""
 
+import concurrent.futures
 import multiprocessing
 import os
 import signal
+import threading
+import time
 import zipfile
 from concurrent.futures import ProcessPoolExecutor
 from io import BytesIO
@@ -10,7 +13,8 @@ from io import BytesIO
 import numpy as np
 import pytest
 
-from onert_py import OnertError, Session
+from onert_py import OnertError, Session, ort
+from onert_py.exec import stopping
 from onert_py.ir.model import MAX_NESTING
 from onert_py.ir.verifier import MAX_RANK
 from tests.cases.control import subgraph
@@ -143,6 +147,11 @@ ENDLESS_LOOP = """g (int32 count, float[1] x) => (float[1] y) {
 }"""
 
 
+ENDLESS = pytest.mark.parametrize(
+    "model", [endless_while(), parse(ENDLESS_LOOP).SerializeToString()], ids=["WHILE", "Loop"]
+)
+
+
 @pytest.fixture
 def ctrl_c_soon():
     """After 50 ms of this process's own work, however busy the machine is. It repeats, as Python can lose one."""
@@ -158,10 +167,44 @@ def ctrl_c_soon():
 
 
 @pytest.mark.parametrize("executor", ["Linear", "Dataflow", "Parallel"])
-@pytest.mark.parametrize("model", [endless_while(), parse(ENDLESS_LOOP).SerializeToString()], ids=["WHILE", "Loop"])
+@ENDLESS
 def test_an_endless_loop_stops_on_ctrl_c_and_the_session_still_works(model, executor, ctrl_c_soon):
     session = Session(model, "cpu", executor=executor)
     with pytest.raises(KeyboardInterrupt):
         ctrl_c_soon()
         session.run([1, floats(3)])
     assert session.run([0, floats(3)])[0] == 3
+
+
+def started(session):
+    future = session.run_async([1, floats(3)])
+    while not future.running():
+        time.sleep(0.001)
+    return future
+
+
+@ENDLESS
+@pytest.mark.parametrize("backend", ["cpu", "reference"])
+def test_cancelling_stops_an_endless_loop(model, backend):
+    with Session(model, backend) as session:
+        future = started(session)
+        assert future.cancel()
+        assert session.run_async([0, floats(3)]).result(60)[0] == 3
+        assert future in concurrent.futures.wait([future], 60).done
+
+
+@ENDLESS
+@pytest.mark.parametrize("backend", ["cpu", "reference"])
+def test_closing_stops_an_endless_loop(model, backend, monkeypatch):
+    monkeypatch.setattr(stopping, "GRACE_SECONDS", 0.01)
+    with Session(model, backend) as session:
+        future = started(session)
+    with pytest.raises(OnertError, match="still running when its Session was closed"):
+        future.result(0)
+
+
+def test_run_options_terminate_an_endless_loop():
+    session, options = ort.InferenceSession(parse(ENDLESS_LOOP).SerializeToString()), ort.RunOptions()
+    threading.Timer(0.05, setattr, (options, "terminate", True)).start()
+    with pytest.raises(OnertError, match="cancelled"):
+        session.run(None, {"count": np.array(1, np.int32), "x": floats(3)}, options)

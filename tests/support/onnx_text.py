@@ -16,12 +16,12 @@ def session_of(text, backend="reference", opset=18, **options):
     return onert_py.Session(parse(text, opset).SerializeToString(), backend, **options)
 
 
-def assert_matches_onnx_runtime(text, runs, backend, opset=18):
+def assert_matches_onnx_runtime(text, runs, backend, opset=18, **arguments):
     """`runs` holds the inputs of each of several runs of one session."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     oracle = onnxruntime.InferenceSession(parse(text, opset).SerializeToString(), options)
-    session = session_of(text, backend, opset)
+    session = session_of(text, backend, opset, **arguments)
     for inputs in runs:
         feed = {info.name: np.asarray(x, info.dtype) for info, x in zip(session.inputs, inputs, strict=True)}
         for got, want in zip(session.run(feed), oracle.run(None, feed), strict=True):

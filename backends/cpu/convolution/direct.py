@@ -35,10 +35,10 @@ def check_weighted(node: Node) -> None:
 
 
 def groups_of(node: Node) -> int:
-    """Not positive if the model does not declare the input's channels."""
+    """Not positive if the model declares neither them nor the input's channels."""
     if not isinstance(node.op, Conv):
         return 1
-    return (node.input(0).shape or (DYNAMIC,))[-1] // node.input(1).tensor.shape[-1]
+    return node.op.groups or (node.input(0).shape or (DYNAMIC,))[-1] // node.input(1).tensor.shape[-1]
 
 
 def is_depthwise(node: Node) -> bool:

@@ -15,8 +15,17 @@ from onert_py.backends.cpu.machine import Machine
 from onert_py.backends.cpu.planning.maps import map_tasks
 from onert_py.backends.cpu.planning.row_passes import Recordings, RowPasses, Rows
 from onert_py.backends.cpu.planning.views import View
-from onert_py.backends.cpu.runtime.plan import Plan, Ref, Temporary
+from onert_py.backends.cpu.runtime.plan import (
+    Plan,
+    Ref,
+    Temporary,
+)
 from onert_py.ir import FLOAT32, Element, Op, Shape
+from onert_py.ir.dims import (
+    bounds,
+    common_factor,
+)
+from onert_py.ir.size_class import typical
 from onert_py.ops.convolution import FullyConnected
 from onert_py.ops.dynamic_range import DynamicRange
 
@@ -41,7 +50,8 @@ class InputQuantizer:
 
     def add_to(self, plan: Plan, source: Ref, rows: int, columns: int) -> tuple[Ref, Ref, Ref]:
         """Returns where the values will be, and each row's float32 scale and zero point."""
-        pieces = math.gcd(columns, _PIECES) if rows < _PIECES < columns // 256 else 1
+        is_long = bounds(rows)[1] < _PIECES < typical(columns) // 256
+        pieces = math.gcd(common_factor(columns), _PIECES) if is_long else 1
         lows, highs, *parameters = (plan.reserve(4 * rows * pieces, Temporary.SHARED) for _ in range(5))
         passes = RowPasses(self._machine, rows * pieces, columns // pieces, self._extremes)
         for kind, ref in (("Min", lows), ("Max", highs)):
@@ -61,7 +71,7 @@ class InputQuantizer:
         scale, factor, zero_point = parameters
         views = [View.dense(source, (rows, columns), 4), View(factor, (4, 0)), View(zero_point, (4, 0))]
         views.append(View.dense(values, (rows, columns), size))
-        plan.add_phase(map_tasks(self._formula, (rows, columns), views, self._machine))
+        plan.calls += map_tasks(self._formula, (rows, columns), views, self._machine)
         return values, scale, zero_point
 
     def _add_parameter(self, passes: RowPasses, index: int, low: Rows, high: Rows, into: Rows) -> None:

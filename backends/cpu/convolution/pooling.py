@@ -14,9 +14,14 @@ from onert_py.backends.cpu.kernels.depthwise import Pooling
 from onert_py.backends.cpu.kernels.tiled import Tiled, TileFields
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import Constant, Ref, Temporary
+from onert_py.backends.cpu.runtime.plan import (
+    Constant,
+    Ref,
+    Temporary,
+)
 from onert_py.backends.cpu.target import Target
 from onert_py.ir import Node, Shape
+from onert_py.ir.dims import is_fixed
 from onert_py.ops.pooling import Pool
 from onert_py.ops.quantized import stored_bounds
 from onert_py.support.integers import ceil_div
@@ -58,8 +63,10 @@ class PoolWindowOp(TiledWindowOp):
     def own_epilogue_inputs(self, extents: Shape) -> list[View]:
         if self.pool.kind != "Average":
             return []
-        counts = self.pool.cell_counts(extents).astype(self._count_type)
-        return [View.broadcast(Ref(Constant(counts)), counts.shape, counts.itemsize)]
+        if not is_fixed(*extents) and self.window.is_valid:
+            return [View(Ref(Constant(np.array(math.prod(self.kernel), self._count_type))), (0, 0, 0, 0))]
+        counts = Ref.computed(lambda *numbers: self.pool.cell_counts(numbers).astype(self._count_type), *extents)
+        return [View.broadcast(counts, (1, *self.window.output_extents(extents, self.kernel), 1), 4)]
 
     def tile_runs(self, columns: range) -> list[TileRun]:
         return even_runs(columns, self.granule, NO_WEIGHTS, 0, np.dtype(self.input_dtype).itemsize)

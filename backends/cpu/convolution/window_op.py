@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,14 +11,33 @@ from onert_py.backends.cpu.formula.builder import FormulaBuilder
 from onert_py.backends.cpu.formula.tensor_values import TensorValue
 from onert_py.backends.cpu.kernels.formula import BoundFormula
 from onert_py.backends.cpu.kernels.tiled import Tiled, TileFields
+from onert_py.backends.cpu.planning.spans import chosen, fitting
 from onert_py.backends.cpu.planning.views import View
-from onert_py.backends.cpu.runtime.plan import Call, Ref
+from onert_py.backends.cpu.runtime.plan import (
+    Call,
+    Choice,
+    KernelSpec,
+    Ref,
+    Task,
+)
 from onert_py.backends.cpu.target import Target
 from onert_py.ir import Node, Shape
+from onert_py.ir.dims import (
+    bounds,
+    common_factor,
+    is_fixed,
+    minimum,
+    reaches,
+    same,
+)
+from onert_py.ops.convolution import FullyConnected
 from onert_py.ops.window import Window
 from onert_py.support.integers import ceil_div, power_of_two_below
 
 _MAX_FORCED_BAND = 8
+_LONG_ROW = 24
+"""In tiles. What the last one wastes then hardly counts."""
+_PROHIBITIVE = 1 << 16
 
 
 class Patch(NamedTuple):
@@ -29,7 +49,6 @@ class Patch(NamedTuple):
     source: View
     """With the padding in place. It starts at channel 0 unless the window op is channelwise."""
     epilogue_inputs: Sequence[View]
-    """The inputs of the epilogue."""
     output: View
     scratch: Ref
 
@@ -54,13 +73,13 @@ class WindowOp(ABC):
     input_dtype: str
     """The dtype in which the kernel reads its input."""
     fill: float
-    """The padding's value, in that form."""
+    """The padding's value, in that dtype."""
     channelwise: bool
     """Each output channel reads only the same input channel."""
     granule: int
     """The columns can be cut at multiples of this."""
     row_granule = 1
-    """The rows can be cut at multiples of this, and a block has at least as many rows and pixels."""
+    """The rows can be cut at multiples of this, and a patch has at least as many rows and pixels."""
     weight_bytes = 0
     formula: BoundFormula
 
@@ -75,14 +94,14 @@ class WindowOp(ABC):
         """The head node's output, from the kernel's sums."""
 
     @abstractmethod
-    def calls(self, block: Patch, few_kernels: bool = False) -> list[Call]:
-        """With `few_kernels` the tiles depend little on the block's size, so that new sizes seldom compile."""
+    def calls(self, patch: Patch, few_kernels: bool = False) -> Task:
+        """With `few_kernels` the tiles depend little on the patch's size, so that new sizes seldom compile."""
 
     @abstractmethod
     def cycles_per_vector(self) -> float: ...
 
     def scratch_bytes(self, rows: int, pixels: int) -> int:
-        """What a block of this size needs for itself."""
+        """What a patch of this size needs for itself."""
         return 0
 
     def least_rows(self, pixels: int) -> int:
@@ -114,28 +133,30 @@ class TiledWindowOp(WindowOp):
     def kernel_for(self, tile: TileFields, source: View) -> tuple[Tiled, list[int]]:
         """The kernel, and its extra arguments."""
 
-    def calls(self, block: Patch, few_kernels: bool = False) -> list[Call]:
-        steps = tuple(stride * step for stride, step in zip(block.source.strides, self.window.strides))
-        views = [View(block.source.ref, steps), *block.epilogue_inputs, block.output]
-        rows, pixels = block.rows, block.pixels
-        if pixels == 1:
+    def calls(self, patch: Patch, few_kernels: bool = False) -> Task:
+        steps = tuple(stride * step for stride, step in zip(patch.source.strides, self.window.strides))
+        views = [View(patch.source.ref, steps), *patch.epilogue_inputs, patch.output]
+        rows, pixels = patch.rows, patch.pixels
+        if same(pixels, 1):
             views = [View(view.ref, (0, view.strides[0], *view.strides[2:])) for view in views]
             rows, pixels = 1, rows
-        elif all(view.strides[0] == pixels * view.strides[1] for view in views):
+        elif all(same(view.strides[0], pixels * view.strides[1]) for view in views):
             rows, pixels = 1, rows * pixels
-        broadcast = tuple(side.strides[2] == 0 for side in block.epilogue_inputs)
-        pixel_step, calls = views[0].strides[1], []
-        for run in self.tile_runs(block.columns):
-            most = self.most_pixels(run.columns, pixel_step)
-            tile = tile_pixels(pixels, most, few_kernels), run.columns, pixel_step, self.formula.code, broadcast
-            kernel, extras = self.kernel_for(tile, block.source)
-            starts = [view.at(0, 0, run.first_column - block.columns.start) for view in views[1:]]
-            calls.append(tiled_call(kernel, self.formula, run, rows, pixels, [views[0], *starts], extras))
+        broadcast = tuple(side.strides[2] == 0 for side in patch.epilogue_inputs)
+        pixel_step, is_dense = operator.index(views[0].strides[1]), isinstance(self.head.op, FullyConnected)
+        calls: Task = []
+        for run in self.tile_runs(patch.columns):
+            heights, number = tile_heights(pixels, self.most_pixels(run.columns, pixel_step), few_kernels, is_dense)
+            tiles = [(height, run.columns, pixel_step, self.formula.code, broadcast) for height in heights]
+            kernels, extras = zip(*(self.kernel_for(tile, patch.source) for tile in tiles))
+            starts = [view.at(0, 0, run.first_column - patch.columns.start) for view in views[1:]]
+            kernel = chosen(kernels, number)
+            calls.append(tiled_call(kernel, self.formula, run, rows, pixels, [views[0], *starts], extras[0]))
         return calls
 
 
 def tiled_call(
-    kernel: Tiled,
+    kernel: KernelSpec | Choice,
     formula: BoundFormula,
     run: TileRun,
     rows: int,
@@ -150,9 +171,29 @@ def tiled_call(
     return Call(kernel, [*arguments, *extras])
 
 
-def tile_pixels(pixels: int, most: int, few_kernels: bool = False) -> int:
+def tile_heights(pixels: int, most: int, few_kernels: bool = False, is_dense: bool = False) -> tuple[list[int], int]:
+    """The heights of tile that a row of pixels may need, and the position of the one that wastes least on it.
+
+    Each is a kernel to compile. A dense layer gets more, since its few rows are all the pixels that it has.
+    """
+    if is_fixed(pixels):
+        return [_tile_height(pixels, most, few_kernels)], 0
+    sixths = range(1, 7) if is_dense else (2, 4, 6) if most > 8 else (4, 6)
+    heights, _ = fitting(pixels, sorted({1, *(ceil_div(most * each, 6) for each in sixths)}))
+    least = max(bounds(pixels)[0], common_factor(pixels))
+    heights = heights[-1:] if least >= _LONG_ROW * most else heights
+
+    def cost(height: int) -> int:
+        """A short tile waits for its sums as long as a taller one."""
+        too_tall = 1 - reaches(pixels, height)
+        return ceil_div(pixels, height) * (2 * max(height, most // 2) + 1) + too_tall * _PROHIBITIVE
+
+    return heights, minimum(*(cost(height) * len(heights) + at for at, height in enumerate(heights))) % len(heights)
+
+
+def _tile_height(pixels: int, most: int, few_kernels: bool = False) -> int:
     """The last tile of a row overlaps the one before it, so a size that divides the row wastes least."""
-    if few_kernels or pixels >= 24 * most:
+    if few_kernels or pixels >= _LONG_ROW * most:
         return most if pixels >= most else power_of_two_below(pixels)
     tiles = ceil_div(pixels, most)
     return min(

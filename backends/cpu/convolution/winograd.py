@@ -8,12 +8,18 @@ import numpy as np
 
 from onert_py.backends.cpu.codegen.dot import FLOATS
 from onert_py.backends.cpu.convolution.direct import WeightedWindowOp, gemm_pixels, groups_of
-from onert_py.backends.cpu.convolution.window_op import Patch, TileRun, even_runs, tile_pixels, tiled_call
+from onert_py.backends.cpu.convolution.window_op import Patch, TileRun, even_runs, tile_heights, tiled_call
 from onert_py.backends.cpu.kernels.formula import Recorder
 from onert_py.backends.cpu.kernels.gemm import PackedGemm
 from onert_py.backends.cpu.kernels.winograd import WinogradInput, WinogradOutput, matrices
+from onert_py.backends.cpu.planning.spans import chosen
 from onert_py.backends.cpu.planning.views import View
-from onert_py.backends.cpu.runtime.plan import Call, Constant, Ref
+from onert_py.backends.cpu.runtime.plan import (
+    Call,
+    Constant,
+    Ref,
+    Task,
+)
 from onert_py.backends.cpu.target import Target
 from onert_py.exec import HOST
 from onert_py.ir import DYNAMIC, FLOAT32, Node
@@ -84,31 +90,36 @@ class WinogradConvolution(WeightedWindowOp):
     def cycles_per_vector(self) -> float:
         return _cycles_per_square(self._side, self.depth, self.outputs) / self._side**2
 
-    def calls(self, block: Patch, few_kernels: bool = False) -> list[Call]:
-        squares, lanes = self._squares(block.rows, block.pixels), self.target.lanes
-        inputs = View(block.scratch, (0, self._square_bytes))
+    def calls(self, patch: Patch, few_kernels: bool = False) -> Task:
+        squares, lanes = self._squares(patch.rows, patch.pixels), self.target.lanes
+        inputs = View(patch.scratch, (0, self._square_bytes))
         transform = WinogradInput(self._side, self.depth, self._square_bytes)
-        calls = [Call(transform, [block.rows, block.pixels, block.source.ref, block.source.strides[0], inputs.ref])]
-        for first in block.columns[:: self.granule]:
+        calls: Task = [
+            Call(transform, [patch.rows, patch.pixels, patch.source.ref, patch.source.strides[0], inputs.ref])
+        ]
+        for first in patch.columns[:: self.granule]:
             columns = range(first, min(first + self.granule, self.outputs))
             width = round_up(len(columns), lanes)
             square_bytes = self._points * 4 * width
-            strides = ceil_div(block.pixels, self._side) * square_bytes, square_bytes
-            products = View(block.scratch.at(squares * self._square_bytes), strides)
+            strides = ceil_div(patch.pixels, self._side) * square_bytes, square_bytes
+            products = View(patch.scratch.at(squares * self._square_bytes), strides)
             calls.append(self._products(first, width, squares, [inputs, products]))
-            broadcast = tuple(side.strides[2] == 0 for side in block.epilogue_inputs)
+            broadcast = tuple(side.strides[2] == 0 for side in patch.epilogue_inputs)
             for run in even_runs(columns, lanes, self._biases, 4 * lanes, 4):
                 kernel = WinogradOutput(self._side, run.columns, None, self.formula.code, broadcast, 4 * width)
                 views = [
-                    x.at(0, 0, run.first_column - block.columns.start) for x in (*block.epilogue_inputs, block.output)
+                    x.at(0, 0, run.first_column - patch.columns.start) for x in (*patch.epilogue_inputs, patch.output)
                 ]
-                calls.append(tiled_call(kernel, self.formula, run, block.rows, block.pixels, [products, *views], []))
+                calls.append(tiled_call(kernel, self.formula, run, patch.rows, patch.pixels, [products, *views], []))
         return calls
 
     def _products(self, first: int, width: int, squares: int, views: list[View]) -> Call:
         """One matrix product for each point, which the kernel takes for its tiles of columns."""
-        pixels = tile_pixels(squares, gemm_pixels(self.target, FLOATS, "float32", width // self.target.lanes))
-        tile = pixels, width, self._square_bytes, self._unchanged.code, ()
-        kernel = PackedGemm(*tile, FLOATS, "float32", False, (1, 1), 0, self.depth, self.weight_bytes > 256 << 10)
+        heights, number = tile_heights(squares, gemm_pixels(self.target, FLOATS, "float32", width // self.target.lanes))
+        step, epilogue, prefetches = self._square_bytes, self._unchanged.code, self.weight_bytes > 256 << 10
+        kernels = [
+            PackedGemm(height, width, step, epilogue, (), FLOATS, "float32", False, (1, 1), 0, self.depth, prefetches)
+            for height in heights
+        ]
         run = TileRun(0, width, self._points, *self._panels[first], 0, self._point_bytes)
-        return tiled_call(kernel, self._unchanged, run, 1, squares, views, [0])
+        return tiled_call(chosen(kernels, number), self._unchanged, run, 1, squares, views, [0])

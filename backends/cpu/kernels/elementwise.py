@@ -28,7 +28,7 @@ class Map(KernelSpec):
     single_vector: bool
     """A row is exactly `lanes` long."""
     indexed: tuple[tuple[int, int], ...] = ()
-    """(input, loop) pairs whose stride is instead the address of a table of int64 byte offsets."""
+    """(input or output, loop) pairs whose stride is instead the address of a table of int64 byte offsets."""
 
     def emit(self, f: Function) -> None:
         constants = f.pointer_argument()

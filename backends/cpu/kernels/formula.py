@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from onert_py.backends.cpu.codegen.values import Type, Value
+from onert_py.backends.cpu.codegen.values import I32, Type, Value
+from onert_py.backends.cpu.codegen.vectors import lane_numbers
 from onert_py.backends.cpu.runtime.plan import Constant, Ref
 from onert_py.exec import HOST
 
@@ -43,6 +44,11 @@ class EmitContext:
 
     def column_constant(self, offset: int, scalar: Type) -> Value:
         return (self.constants + self.column * scalar.size + offset).load(scalar * self.lanes)
+
+    def positions(self) -> Value:
+        """The index of each lane on the last axis, as int32."""
+        first = self.column.to(I32).splat(self.lanes)
+        return first + lane_numbers(first)
 
     def table(self, offset: int) -> Value:
         return self.constants + offset
@@ -155,6 +161,9 @@ class Recorder:
     def sums(self) -> Expr:
         """What the kernel has accumulated."""
         return self._context.apply(EmitContext.sums)
+
+    def positions(self) -> Expr:
+        return self._context.apply(EmitContext.positions)
 
     def input(self, dtype: DTypeLike) -> Expr:
         """The kernel's next input."""

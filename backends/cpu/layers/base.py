@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from contextlib import suppress
 from typing import Any, Generic, TypeVar, cast
 
 from onert_py.backends.cpu.codegen.linker import NeedsLibrary
 from onert_py.backends.cpu.machine import Machine
 from onert_py.backends.cpu.planning.views import View
-from onert_py.backends.cpu.refusal import NotNative
+from onert_py.backends.cpu.refusal import NotNative, require
 from onert_py.backends.cpu.runtime.launch import Launch
-from onert_py.backends.cpu.runtime.plan import Constant, Plan, Ref
+from onert_py.backends.cpu.runtime.plan import (
+    Constant,
+    Plan,
+    Ref,
+)
 from onert_py.backends.reference import ReferenceLayer
 from onert_py.exec import Frame, IFunction, NopFunction
-from onert_py.ir import Node, Op, Operand
+from onert_py.ir import Node, Op, Operand, Shape
+from onert_py.ir.dims import Undecided
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.fused import Fused, members_of
 
@@ -22,10 +26,14 @@ OpType = TypeVar("OpType", bound=Op, covariant=True)
 
 
 class NativeLayer(IFunction, Generic[OpType]):
-    """Runs one node, which may be Fused. `pack` is called once, and `plan` for each new set of shapes.
+    """Runs one node, which may be Fused. `pack` is called once, and `plan` for each class of sizes.
+
+    A plan that needs numbers raises Undecided, as any use of a Dim as one does. It is then made for each new shape.
 
     Tensors are dense and row-major. A plan never writes its inputs, and may read up to HOST_SLACK bytes past any.
     """
+
+    takes_empty = False
 
     def __init__(self, node: Node, machine: Machine, expected: Tensors) -> None:
         self.node = node
@@ -35,7 +43,7 @@ class NativeLayer(IFunction, Generic[OpType]):
         is_expected = expected.has_inputs_of(node) and all(out in expected for out in node.outputs)
         self._expected = self._own_tensors(expected) if is_expected else None
         self._constants: dict[Operand, Constant] = {}
-        self._latest: tuple[object, Plan] | None = None
+        self._latest: tuple[object, IFunction] | None = None
         body = node.op.body if isinstance(node.op, Fused) else node
         self._outer = dict(zip([*body.inputs, *body.outputs], [*node.inputs, *node.outputs]))
 
@@ -48,20 +56,25 @@ class NativeLayer(IFunction, Generic[OpType]):
 
     @abstractmethod
     def plan(self, tensors: Tensors) -> Plan:
-        """The calls for these shapes, of which none is empty."""
+        """The calls for these shapes. None is empty, unless the layer `takes_empty` ones."""
 
     def prepare(self) -> None:
         self.pack(self._expected)
         if self._expected is not None:
-            with suppress(NotNative, NeedsLibrary):
-                self._compiled_plan(self._expected)
+            self._for_numbers(self._expected)
+
+    def specialize(self, tensors: Tensors) -> IFunction:
+        own = self._own_tensors(tensors)
+        if not any(tensor.is_symbolic for tensor in own.values()):
+            function = self._for_numbers(own)
+            return function.unjoined() if isinstance(function, Launch) else function
+        try:
+            return self._compiled(own)
+        except Undecided:
+            return self
 
     def bind(self, frame: Frame) -> IFunction:
-        try:
-            plan = self._compiled_plan(self._own_tensors(frame.tensors))
-        except (NotNative, NeedsLibrary):  # a freak of the shapes, such as an empty input, or of the target
-            return ReferenceLayer(self.node)
-        return Launch(plan, self.machine.library, self.machine.pool) if plan.phases else NopFunction()
+        return self._for_numbers(self._own_tensors(frame.tensors)).bind(frame)
 
     def run(self, frame: Frame) -> None:
         self.bind(frame).run(frame)
@@ -72,11 +85,13 @@ class NativeLayer(IFunction, Generic[OpType]):
             if operand not in self._constants:
                 self._constants[operand] = Constant(operand.data)
             return Ref(self._constants[operand])
-        values = tensors[operand].values
-        return Ref(Constant(values) if values is not None else self._outer[operand] or operand)
+        return Ref.of(self._outer.get(operand) or operand, tensors[operand])
 
-    def view(self, operand: Operand, tensors: Tensors, rank: int = 0) -> View:
-        return View.broadcast(self.ref(operand, tensors), tensors[operand].shape, operand.element.dtype.itemsize, rank)
+    def view(self, operand: Operand, tensors: Tensors, wanted: Shape | None = None) -> View:
+        """Stretched to the wanted shape, if there is one."""
+        return View.broadcast(
+            self.ref(operand, tensors), tensors[operand].shape, operand.element.dtype.itemsize, wanted
+        )
 
     def _own_tensors(self, tensors: Tensors) -> Tensors:
         if isinstance(self.node.op, Fused):
@@ -84,14 +99,17 @@ class NativeLayer(IFunction, Generic[OpType]):
         operands = (*self.node.present_inputs, *self.node.outputs)
         return Tensors((operand, tensors[operand]) for operand in operands if not operand.is_constant)
 
-    def _compiled_plan(self, tensors: Tensors) -> Plan:
+    def _for_numbers(self, tensors: Tensors) -> IFunction:
         key = [(tensor.shape, None if tensor.values is None else tensor.data.tobytes()) for tensor in tensors.values()]
         latest = self._latest
         if latest is None or latest[0] != key:
-            if not all(tensor.size for tensor in tensors.values()):
-                raise NotNative("a tensor is empty")
-            latest = key, self.plan(tensors)
-            for kernel in latest[1].kernels():
-                self.machine.library[kernel]
-            self._latest = latest
+            latest = self._latest = key, self._compiled(tensors)
         return latest[1]
+
+    def _compiled(self, tensors: Tensors) -> IFunction:
+        try:
+            require(self.takes_empty or all(tensor.size for tensor in tensors.values()), "a tensor is empty")
+            plan = self.plan(tensors)
+            return self.machine.launch(plan) if plan.calls else NopFunction()
+        except (NotNative, NeedsLibrary):  # a freak of the shapes, such as an empty input, or of the target
+            return ReferenceLayer(self.node)

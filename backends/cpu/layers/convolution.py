@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 
 from onert_py.backends.cpu.convolution.bands import BoundWindowOp, Chain
@@ -23,8 +24,12 @@ from onert_py.backends.cpu.formula.tensor_values import converter
 from onert_py.backends.cpu.layers.base import NativeLayer
 from onert_py.backends.cpu.planning.views import View, merged
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import Plan, Ref
+from onert_py.backends.cpu.runtime.plan import (
+    Plan,
+    Ref,
+)
 from onert_py.ir import Element, Node, Op
+from onert_py.ir.dims import minimum, same
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.convolution import FullyConnected
 from onert_py.ops.elementwise import Elementwise
@@ -44,7 +49,7 @@ def window_op_groups(members: Sequence[Node]) -> list[list[Node]]:
 
 
 class ChainLayer(NativeLayer[Op]):
-    """One op, or several of which each feeds only the next."""
+    """One window op, or several of which each feeds only the next."""
 
     @classmethod
     def check(cls, node: Node, op: Op) -> None:
@@ -76,42 +81,48 @@ class ChainLayer(NativeLayer[Op]):
         return DenseConvolution(nodes, target, expected is not None and math.prod(expected[head.output].shape[:-1]) < 4)
 
     def plan(self, tensors: Tensors) -> Plan:
-        plan, out = Plan(), self.members[-1].output
-        source, epilogue_inputs = self._source(plan, tensors)
+        plan = Plan()
+        self.add_to(
+            plan, tensors, self.ref(self.members[0].input(0), tensors), self.ref(self.members[-1].output, tensors)
+        )
+        return plan
+
+    def add_to(self, plan: Plan, tensors: Tensors, x: Ref, output: Ref) -> None:
+        source, epilogue_inputs = self._source(plan, tensors, x)
         steps = [self._bound_op(each, tensors, epilogue_inputs if each is self.ops[0] else []) for each in self.ops]
         dtype = self._source_element.dtype
         chain = Chain(
             steps,
             View.dense(source, steps[0].source, dtype.itemsize),
-            View.dense(self.ref(out, tensors), steps[-1].output, out.element.dtype.itemsize),
+            View.dense(output, steps[-1].output, self.members[-1].output.element.dtype.itemsize),
             self._converter if steps[0].is_padded or self.ops[0].input_dtype != dtype.name else None,
             few_kernels=self._expected is None,
         )
         add_chain(plan, chain, self.machine)
-        return plan
 
-    def _source(self, plan: Plan, tensors: Tensors) -> tuple[Ref, list[View]]:
+    def _source(self, plan: Plan, tensors: Tensors, x: Ref) -> tuple[Ref, list[View]]:
         """The first window op's input and, if that is quantized here, the scales and zero points for its epilogue."""
         head = self.members[0]
-        x, output = self.ref(head.input(0), tensors), tensors[head.output].shape
+        output = tensors[head.output].shape
         if not self._quantizer:
             return x, []
         rows = self._quantizer.rows(head.op, output)
         count = math.prod(rows)
         values, *parameters = self._quantizer.add_to(plan, x, count, tensors[head.input(0)].size // count)
-        return values, [View.broadcast(ref, rows, 4, len(output)) for ref in parameters]
+        return values, [View.broadcast(ref, rows, 4, output) for ref in parameters]
 
     def _bound_op(self, op: WindowOp, tensors: Tensors, epilogue_inputs: list[View]) -> BoundWindowOp:
         head = op.head
         source, output = tensors[head.input(0)].shape, tensors[head.output].shape
         require(tensors[op.output].shape == output, "an elementwise op broadcasts the window op's output")
-        require(op.row_granule == 1 or min(output[1:3]) >= op.row_granule, "the image is smaller than declared")
-        epilogue_inputs = epilogue_inputs + [self.view(operand, tensors, len(output)) for operand in op.builder.inputs]
+        require(op.row_granule == 1 or minimum(*output[1:3]) >= op.row_granule, "the image is smaller than declared")
+        epilogue_inputs = epilogue_inputs + [self.view(operand, tensors, output) for operand in op.builder.inputs]
         is_matrix = isinstance(head.op, FullyConnected)
         if isinstance(op, WeightedWindowOp) and not is_matrix:
             require(source[3] == op.groups * op.depth, "the input has other channels than declared")
+        channels = op.groups * op.depth if isinstance(op, WeightedWindowOp) else operator.index(source[3])
         is_pointwise = isinstance(op, DenseConvolution) and op.kernel == op.window.strides == (1, 1)
-        if is_matrix or (is_pointwise and len(self.ops) == 1 and source[:3] == output[:3]):
+        if is_matrix or (is_pointwise and len(self.ops) == 1 and all(map(same, source[:3], output[:3]))):
             # Nothing ties pixels to their neighbours, so all of them can be one column, cut anywhere.
             walk, (_, *leading) = merged(output[:-1], [self.view(self.members[-1].output, tensors), *epilogue_inputs])
             if len(walk) <= 1:
@@ -120,11 +131,11 @@ class ChainLayer(NativeLayer[Op]):
                     View(x.ref, (0, *(lead.strides or (0,)), 0, x.strides[-1]))
                     for x, lead in zip(epilogue_inputs, leading)
                 ]
-                return BoundWindowOp(
-                    op, (1, pixels, 1, math.prod(source) // pixels), (1, pixels, 1, output[-1]), epilogue_inputs
-                )
+                return BoundWindowOp(op, (1, pixels, 1, channels), (1, pixels, 1, output[-1]), epilogue_inputs)
             require(not is_matrix, "an elementwise op broadcasts along some of the rows")
-        return BoundWindowOp(op, source, output, [*op.own_epilogue_inputs(source[1:3]), *epilogue_inputs])
+        return BoundWindowOp(
+            op, (*source[:3], channels), output, [*op.own_epilogue_inputs(source[1:3]), *epilogue_inputs]
+        )
 
 
 class ConvolutionLayer(ChainLayer):

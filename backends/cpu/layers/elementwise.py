@@ -24,10 +24,8 @@ class ElementwiseLayer(NativeLayer[Op]):
 
     def plan(self, tensors: Tensors) -> Plan:
         shape = tensors[self.operands[-1]].shape
-        views = [self.view(operand, tensors, len(shape)) for operand in self.operands]
-        plan = Plan()
-        plan.add_phase(map_tasks(self._formula, shape, views, self.machine))
-        return plan
+        views = [self.view(operand, tensors, shape) for operand in self.operands]
+        return Plan(map_tasks(self._formula, shape, views, self.machine))
 
 
 def _lowered(node: Node, target: Target) -> FormulaBuilder:

@@ -10,13 +10,19 @@ from onert_py.backends.cpu.codegen.values import F32, F64
 from onert_py.backends.cpu.kernels.formula import Recorder
 from onert_py.backends.cpu.layers.base import NativeLayer
 from onert_py.backends.cpu.layers.matmul import product_calls
-from onert_py.backends.cpu.machine import parts
 from onert_py.backends.cpu.planning.copies import copy_calls
 from onert_py.backends.cpu.planning.maps import map_calls
+from onert_py.backends.cpu.planning.spans import Span, in_pieces, shared_out
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import Constant, Plan, Ref, Task
+from onert_py.backends.cpu.runtime.plan import (
+    Constant,
+    Plan,
+    Ref,
+    Task,
+)
 from onert_py.ir import Array, Element, Node, Op
+from onert_py.ir.dims import minimum
 from onert_py.ir.shapes import Tensors
 
 _FLOAT64 = Element.of(np.float64)
@@ -58,32 +64,32 @@ class RowTransformLayer(NativeLayer[Op]):
     def plan(self, tensors: Tensors) -> Plan:
         x, plan, target = tensors[self.node.input(0)], Plan(), self.machine.target
         length, height, width = self._length, self._height, self._width
-        count, given, halves = math.prod(x.shape[:-2]), min(x.shape[-1], length), 2 * (length // 2 + 1)
+        count, given, halves = math.prod(x.shape[:-2]), minimum(x.shape[-1], length), 2 * (length // 2 + 1)
         source = View(self.ref(self.node.input(0), tensors), (4 * math.prod(x.shape[-2:]), 4))
         output = View.dense(self.ref(self.node.output, tensors), (count, halves), 4)
         floats, samples, columns = (plan.reserve(size * _BAND_ROWS * (length + 2 * width)) for size in (4, 8, 8))
         zero = View(Ref(Constant(np.zeros(1, np.float32))), (0,))
 
-        def band(rows: range) -> Task:
-            lanes = len(rows)
+        def band(rows: Span) -> Task:
+            lanes = rows.size
             turned = View(floats, (4, 4 * lanes))
             calls = copy_calls((lanes, given), source.at(rows.start), turned, 4, target)
             calls += copy_calls(((length - given) * lanes,), zero, View(turned.at(0, given).ref, (4,)), 4, target)
             calls += map_calls(self._widen, (length * lanes,), [View(floats, (4,)), View(samples, (8,))], target)
             read, written = (View(ref, (8 * width * lanes, 8)) for ref in (samples, columns))
-            views, sizes = (self._down, read, written), (2 * (height // 2 + 1), height, range(width * lanes))
+            views, sizes = (self._down, read, written), (2 * (height // 2 + 1), height, Span(0, width * lanes))
             calls += product_calls(self._keep, _FLOAT64, views, *sizes, target)
             for first, (frequencies, *matrices) in enumerate(self._across):
                 read = View(written.at(2 * min(first, height - first)).ref, (8 * lanes, 8))
                 for part, matrix in enumerate(matrices):
                     views = matrix, read, View(turned.at(0, 2 * first + part).ref, (8 * height * lanes, 4))
-                    calls += product_calls(self._narrow, _FLOAT64, views, frequencies, 2 * width, range(lanes), target)
+                    calls += product_calls(
+                        self._narrow, _FLOAT64, views, frequencies, 2 * width, Span(0, lanes), target
+                    )
             return calls + copy_calls((lanes, halves), turned, output.at(rows.start), 4, target)
 
-        tasks = self.machine.task_count(count * length * (height + 2 * width) / target.lanes)
-        shares = parts(range(count), tasks, _BAND_ROWS)
-        bands = [[band(share[at : at + _BAND_ROWS]) for at in range(0, len(share), _BAND_ROWS)] for share in shares]
-        plan.add_phase([[call for calls in own for call in calls] for own in bands])
+        tasks = self.machine.task_count(count, length * (height + 2 * width) / target.lanes)
+        plan.calls += shared_out(count, tasks, lambda share: in_pieces(share, _BAND_ROWS, band), _BAND_ROWS)
         return plan
 
 

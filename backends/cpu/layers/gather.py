@@ -3,25 +3,36 @@
 from __future__ import annotations
 
 import math
+import operator
 from typing import NamedTuple
 
 import numpy as np
 
-from onert_py.backends.cpu.codegen.values import I32, I64, Value
-from onert_py.backends.cpu.formula.tensor_values import TensorValue
-from onert_py.backends.cpu.kernels.elementwise import Map
-from onert_py.backends.cpu.kernels.formula import Expr, Recorder
+from onert_py.backends.cpu.codegen.values import Type
+from onert_py.backends.cpu.kernels.offsets import Offsets
 from onert_py.backends.cpu.layers.base import NativeLayer
-from onert_py.backends.cpu.machine import parts
-from onert_py.backends.cpu.planning.maps import copier, map_calls, map_cycles, map_lanes
-from onert_py.backends.cpu.planning.row_passes import RowPasses
+from onert_py.backends.cpu.planning.maps import copier, map_cycles, map_kernel
+from onert_py.backends.cpu.planning.spans import Span, shared_out
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import Call, Constant, Guard, Plan, Ref, Temporary
+from onert_py.backends.cpu.runtime.plan import (
+    Call,
+    Constant,
+    Guard,
+    Plan,
+    Ref,
+    Task,
+    Temporary,
+    repeated,
+)
 from onert_py.backends.reference import ReferenceLayer
-from onert_py.ir import INT32, INT64, Array, Node, Shape, Tensor
+from onert_py.ir import Array, Node, Shape, Tensor
+from onert_py.ir.dims import is_fixed
 from onert_py.ir.shapes import Tensors
+from onert_py.ir.size_class import typical
 from onert_py.ops.gather import Gather, GatherND
+from onert_py.ops.movement import interleave
+from onert_py.ops.scatter import ScatterND
 
 
 class _Geometry(NamedTuple):
@@ -43,9 +54,6 @@ class _Geometry(NamedTuple):
     def outer_stride(self) -> int:
         return self.strides[0] * self.extents[0]
 
-    def batch_offsets(self) -> Array:
-        return np.arange(self.batch, dtype=np.int64)[:, None] * self.outer * self.outer_stride
-
 
 class GatherLayer(NativeLayer[Gather | GatherND]):
     @classmethod
@@ -57,74 +65,66 @@ class GatherLayer(NativeLayer[Gather | GatherND]):
     def plan(self, tensors: Tensors) -> Plan:
         indices, plan = tensors[self.node.input(1)], Plan()
         geometry = self._geometry(tensors[self.node.input(0)], indices)
-        if indices.values is None:
-            offsets = self._computed_offsets(geometry, self.ref(self.node.input(1), tensors), plan)
+        batch, outer, extents, inner, count, size = geometry
+        if indices.values is None or indices.holds_dims or not is_fixed(*extents, inner):
+            offsets = checked_offsets(self, tensors, batch * count, extents, geometry.strides, plan)
         else:
             offsets = self._known_offsets(geometry, indices.values)
-
-        batch, outer, _, inner, count, size = geometry
         formula, source = copier(size), self.ref(self.node.input(0), tensors)
         output = View.dense(self.ref(self.node.output, tensors), (batch, outer, count, inner), size)
-        lanes = map_lanes(formula.code, inner, self.machine.target)
-        kernel = Map(formula.code, lanes, (False,), lanes == inner, ((0, 2),))
+        kernel = map_kernel(formula.code, inner, (False,), self.machine.target, indexed=((0, 2),))
 
-        def call(entry: int, rows: range, picks: range) -> Call:
-            table, start = offsets.at(8 * (entry * count + picks.start)), output.at(entry, rows.start, picks.start)
-            read = source.at(rows.start * geometry.outer_stride), 0, geometry.outer_stride, table
-            return Call(
-                kernel, [formula.constants, 1, len(rows), len(picks), inner, *read, start.ref, *start.strides[:3]]
-            )
+        def task(rows: Span, picks: Span) -> Task:
+            def call(entry: int) -> Task:
+                table, start = offsets.at(8 * (entry * count + picks.start)), output.at(entry, rows.start, picks.start)
+                read = source.at((entry * outer + rows.start) * geometry.outer_stride), 0, geometry.outer_stride, table
+                counts = 1, rows.size, picks.size, inner
+                return [Call(kernel, [formula.constants, *counts, *read, start.ref, *start.strides[:3]])]
 
-        tasks = self.machine.task_count(map_cycles(formula.code, tensors[self.node.output].size, self.machine.target))
-        rows, picks = (
-            parts(range(outer), tasks if outer > count else 1),
-            parts(range(count), 1 if outer > count else tasks),
-        )
-        plan.add_phase([[call(entry, down, across) for entry in range(batch)] for down in rows for across in picks])
+            return repeated(batch, call)
+
+        tasks = self.machine.task_count(tensors[self.node.output].size, map_cycles(formula.code, self.machine.target))
+        if typical(outer) > typical(count):
+            plan.calls += shared_out(outer, tasks, lambda rows: task(rows, Span(0, count)))
+        else:
+            plan.calls += shared_out(count, tasks, lambda picks: task(Span(0, outer), picks))
         return plan
 
     def _geometry(self, x: Tensor, indices: Tensor) -> _Geometry:
         shared = self.op.batch_dims + indices.rank * (self.op.batch_dims < 0)
-        axis, depth = (x.axis(self.op.axis), 1) if isinstance(self.op, Gather) else (shared, indices.shape[-1])
+        axis, depth = (
+            (x.axis(self.op.axis), 1) if isinstance(self.op, Gather) else (shared, operator.index(indices.shape[-1]))
+        )
         batch, outer, inner = map(math.prod, (x.shape[:shared], x.shape[shared:axis], x.shape[axis + depth :]))
         return _Geometry(
-            batch, outer, x.shape[axis : axis + depth], inner, indices.size // batch // depth, x.dtype.itemsize
+            batch,
+            outer,
+            x.shape[axis : axis + depth],
+            inner,
+            math.prod(indices.shape[shared : indices.rank - isinstance(self.op, GatherND)]),
+            x.dtype.itemsize,
         )
 
     def _known_offsets(self, geometry: _Geometry, indices: Array) -> Ref:
-        positions, extents = indices.reshape(geometry.batch, geometry.picks, -1), np.array(geometry.extents)
+        positions, extents = indices.reshape(-1, len(geometry.extents)), np.array(geometry.extents)
         require(((positions >= -extents * self.op.from_end) & (positions < extents)).all(), "an index is out of range")
-        return Ref(Constant(positions.astype(np.int64) % extents @ geometry.strides + geometry.batch_offsets()))
+        return Ref(Constant(positions.astype(np.int64) % extents @ geometry.strides))
 
-    def _computed_offsets(self, geometry: _Geometry, indices: Ref, plan: Plan) -> Ref:
-        """A bad index trips the plan's guard, and meanwhile reads the nearest row that exists."""
-        element, shape = self.node.input(1).element, (geometry.batch, geometry.picks)
-        size, depth = element.dtype.itemsize, len(geometry.extents)
 
-        def position(index: Expr, extent: Expr) -> Expr:
-            index = index.to(I64)
-            return index + (index >> 63).apply(Value.__and__, extent) if self.op.from_end else index
-
-        def is_outside(index: TensorValue, extent: TensorValue) -> Expr:
-            at = position(index.wide, extent.wide)
-            return at.apply(Value.differs, at.clamp(0, extent.wide - 1)).to(I32, signed=False)
-
-        rows = RowPasses(self.machine, 1, math.prod(shape) * depth)
-        extents = Ref(Constant(np.tile(np.array(geometry.extents, np.int64), math.prod(shape))))
-        plan.guard = Guard(plan.reserve(4, Temporary.SHARED), ReferenceLayer(self.node))
-        tripped = rows.fold("Max", I32, is_outside, rows.matrix(indices, element), rows.matrix(extents, INT64))
-        rows.map(lambda tripped: tripped, tripped, into=rows.column(plan.guard.word, INT32))
-        rows.add_to(plan)
-
-        recorder = Recorder()
-        offset = recorder.input(np.int64)
-        for extent, stride in zip(geometry.extents, geometry.strides):
-            limit = recorder.constant(extent, np.int64)
-            offset += position(recorder.input(element.dtype), limit).clamp(0, limit - 1) * recorder.constant(
-                stride, np.int64
-            )
-        table = plan.reserve(8 * math.prod(shape), Temporary.SHARED)
-        coordinates = [View.dense(indices.at(axis * size), shape, depth * size) for axis in range(depth)]
-        views = [View(Ref(Constant(geometry.batch_offsets())), (8, 0)), *coordinates, View.dense(table, shape, 8)]
-        plan.add_phase([map_calls(recorder.finish(offset, np.int64), shape, views, self.machine.target)])
-        return table
+def checked_offsets(
+    layer: NativeLayer[Gather | GatherND | ScatterND],
+    tensors: Tensors,
+    picks: int,
+    extents: Shape,
+    strides: Shape,
+    plan: Plan,
+) -> Ref:
+    """In bytes, of the layer's indices. A bad one trips the plan's guard, and meanwhile counts as the nearest."""
+    indices = layer.node.input(1)
+    require(indices.element.dtype.kind == "i", f"no kernel for {indices.element} indices")
+    plan.guard = Guard(plan.reserve(4, Temporary.SHARED), ReferenceLayer(layer.node))
+    table = plan.reserve(8 * picks, Temporary.SHARED)
+    kernel = Offsets(Type.of(indices.element.dtype), len(extents), layer.op.from_end)
+    places = layer.ref(indices, tensors), table, plan.guard.word
+    plan.calls.append(Call(kernel, [picks, *places, *interleave(extents, strides)]))
+    return table

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 from onert_py.backends.cpu.layers.convolution import FullyConnectedLayer
 from onert_py.backends.cpu.machine import Machine
-from onert_py.backends.cpu.runtime.plan import Call, Plan, Ref, Series, Temporary
+from onert_py.backends.cpu.runtime.plan import (
+    Plan,
+    Ref,
+    Task,
+)
 from onert_py.ir import DYNAMIC, Array, Element, Node, Operand, Tensor
 from onert_py.ir.quantization import Quantization
 from onert_py.ir.shapes import Tensors
@@ -27,43 +31,23 @@ def rescaling_node(
     return dense_node(op, x, Operand.constant(weights.tensor.data, scaled), bias, out)
 
 
-class Dense:
+class Dense(FullyConnectedLayer):
     """A fully connected layer, on any places of its owner's plan."""
 
     def __init__(self, node: Node, machine: Machine, expected_rows: int) -> None:
-        self._node = node
+        super().__init__(node, machine, Tensors())
         self.element = node.output.element
         self.width = node.input(1).tensor.shape[0]
-        self._layer = FullyConnectedLayer(node, machine, Tensors())
-        self._layer.pack(self._tensors(expected_rows))
+        self.pack(self._tensors(expected_rows))
 
-    def planned(self, rows: int, outer: Plan) -> Nested:
-        return Nested(self._layer.plan(self._tensors(rows)), self._node, outer)
+    def calls(self, rows: int, source: Ref, output: Ref, plan: Plan) -> Task:
+        """Its temporary memory is the plan's, after what that has so far."""
+        own = Plan(sizes=dict(plan.sizes))
+        self.add_to(own, self._tensors(rows), source, output)
+        plan.sizes = own.sizes
+        return own.calls
 
     def _tensors(self, rows: int) -> Tensors:
-        x, out = self._node.input(0), self._node.output
-        depth = self._node.input(1).tensor.shape[1]
+        x, out = self.node.input(0), self.node.output
+        depth = self.node.input(1).tensor.shape[1]
         return Tensors({x: Tensor(x.element, (rows, depth)), out: Tensor(out.element, (rows, self.width))})
-
-
-class Nested:
-    """The plan of a node with one input, which can join another plan any number of times."""
-
-    def __init__(self, plan: Plan, node: Node, outer: Plan) -> None:
-        self._phases, self._outer = plan.phases, outer
-        self._bases = node.input(0), node.output, Temporary.SHARED
-        self._shared = outer.reserve(plan.sizes[Temporary.SHARED], Temporary.SHARED)
-        outer.sizes[Temporary.SCRATCH] = max(outer.sizes[Temporary.SCRATCH], plan.sizes[Temporary.SCRATCH])
-
-    def add(self, source: Ref, output: Ref) -> None:
-        places: dict[object, Ref] = dict(zip(self._bases, (source, output, self._shared)))
-
-        def moved(call: Call) -> Call:
-            arguments = [
-                places[x.base].at(x.offset, x.step) if isinstance(x, Ref) and x.base in places else x
-                for x in call.arguments
-            ]
-            return Call(call.kernel, arguments)
-
-        for tasks in self._phases:
-            self._outer.add_series([[Series(list(map(moved, x.calls)), x.rounds) for x in task] for task in tasks])

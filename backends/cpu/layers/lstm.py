@@ -26,8 +26,11 @@ from onert_py.backends.cpu.layers.recurrent import (
 )
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import Plan
-from onert_py.ir import FLOAT32, INT32, Array, Element, Node, Operand
+from onert_py.backends.cpu.runtime.plan import (
+    Plan,
+    Task,
+)
+from onert_py.ir import FLOAT32, INT32, Array, Element, Node, Operand, Shape
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.convolution import FullyConnected
 from onert_py.ops.integer_lstm import IntegerLSTM, integer_bits
@@ -75,21 +78,19 @@ class _LSTMLayer(RecurrentLayer[LSTMType]):
         )
         self._formulas, self._product_element = (cell.bound(), product.bound()), product.element
 
-    def stepper(self, plan: Plan, batch: int) -> Step:
-        cells, gates = self.dense[0].width // self.op.gates, range(self.op.gates)
-        shape, unprojected = (batch, cells), reserved(plan, (batch, cells), self._product_element)
-        projection = self.dense[2].planned(batch, plan) if self.given.projection else None
+    def state_widths(self) -> Shape:
+        return (*super().state_widths(), self.dense[0].width // self.op.gates)
 
-        def step(sums: View, feedback: View, old: Sequence[View], new: Sequence[View]) -> None:
-            product = unprojected if projection else new[0]
-            self.add_map(
-                plan, self._formulas[0], shape, [old[1], *gate_views(sums, feedback, gates[:-1], cells), new[1]]
-            )
-            self.add_map(
-                plan, self._formulas[1], shape, [new[1], *gate_views(sums, feedback, gates[-1:], cells), product]
-            )
-            if projection:
-                projection.add(product.ref, new[0].ref)
+    def stepper(self, plan: Plan, batch: int) -> Step:
+        cells, gates = self.state_widths()[1], range(self.op.gates)
+        shape, unprojected = (batch, cells), reserved(plan, (batch, cells), self._product_element)
+
+        def step(sums: View, feedback: View, old: Sequence[View], new: Sequence[View]) -> Task:
+            product = unprojected if self.given.projection else new[0]
+            views = gate_views(sums, feedback, gates, cells)
+            calls = self.row_maps(self._formulas[0], shape, [old[1], *views[:-2], new[1]])
+            calls += self.row_maps(self._formulas[1], shape, [new[1], *views[-2:], product])
+            return calls + (self.dense[2].calls(batch, product.ref, new[0].ref, plan) if self.given.projection else [])
 
         return step
 

@@ -3,34 +3,43 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
-from functools import cache
-from itertools import groupby
+from collections.abc import Callable
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from onert_py.backends.cpu.codegen.values import I32, I64, Type
-from onert_py.backends.cpu.convolution.window_op import TileRun, tile_pixels, tiled_call
+from onert_py.backends.cpu.codegen.values import F32, I32, I64, Type
+from onert_py.backends.cpu.convolution.window_op import TileRun, tile_heights, tiled_call
 from onert_py.backends.cpu.formula.tensor_values import NARROW, TensorValue, rescaled
+from onert_py.backends.cpu.kernels.fold import Fold
 from onert_py.backends.cpu.kernels.formula import BoundFormula, Recorder
 from onert_py.backends.cpu.kernels.gemm import StridedGemm
 from onert_py.backends.cpu.layers.base import NativeLayer
-from onert_py.backends.cpu.machine import parts
 from onert_py.backends.cpu.planning.copies import copy_calls
 from onert_py.backends.cpu.planning.maps import map_calls
+from onert_py.backends.cpu.planning.spans import Span, chosen, fitting, shared_out
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import Plan, Ref, Series, Task
+from onert_py.backends.cpu.runtime.plan import (
+    Call,
+    Plan,
+    Ref,
+    Task,
+    repeated,
+    when,
+)
 from onert_py.backends.cpu.target import Target
 from onert_py.ir import FLOAT32, INT32, Element, Node, Operand, Shape
+from onert_py.ir.dims import bounds, is_fixed, minimum, reaches, same
+from onert_py.ir.regions import broadcast_strides, dense_strides
 from onert_py.ir.shapes import Tensors
+from onert_py.ir.size_class import typical
+from onert_py.ir.types import broadcast_shapes
 from onert_py.ops.matmul import BatchMatMul
 from onert_py.ops.quantized import UNBOUNDED, Rounding
 from onert_py.support.integers import ceil_div, power_of_two_above, power_of_two_below
 
-_MAX_MATRICES = 4096
-"""Each has calls of its own."""
 _MOST_ROWS = 8
 """Each row of a tile takes a general register."""
 
@@ -56,10 +65,6 @@ class _Stack(NamedTuple):
     output: View
 
 
-_Piece = tuple[Shape, range, range]
-"""The index of a matrix, and some rows and columns of it."""
-
-
 class BatchMatMulLayer(NativeLayer[BatchMatMul]):
     @classmethod
     def check(cls, node: Node, op: BatchMatMul) -> None:
@@ -74,48 +79,71 @@ class BatchMatMulLayer(NativeLayer[BatchMatMul]):
                 require(not each.quantization or each.quantization.per_tensor, "a scale for each channel")
 
     def plan(self, tensors: Tensors) -> Plan:
-        plan, stack = Plan(), self._stack(tensors)
-        require(math.prod(stack.batch) <= _MAX_MATRICES, "there are too many matrices")
+        plan, stack, target = Plan(), self._stack(tensors), self.machine.target
         carrier = self._carrier(stack.depth)
         formula = self._result(carrier, stack.depth).bound()
         a = self._factor(self.node.input(0).element, stack.a, (stack.rows, stack.depth), carrier, plan)
         b = self._factor(self.node.input(1).element, stack.b, (stack.depth, stack.columns), carrier, plan)
 
-        @cache
-        def product(index: Shape, rows: range, columns: range) -> Task:
-            calls: Task = []
-            x = self._readable(a, (*index, rows.start, 0), (len(rows), stack.depth), carrier, calls)
-            y = self._readable(b, (*index, 0, columns.start), (stack.depth, len(columns)), carrier, calls)
+        def product(rows: Span, columns: Span, matrix: int) -> Task:
+            index = _unravelled(matrix, stack.batch)
             z = stack.output.at(*index, rows.start, columns.start).inner(2)
-            target = self.machine.target
-            return calls + product_calls(formula, carrier, (x, y, z), len(rows), stack.depth, columns, target)
 
-        plan.add_series([list(_series(share, product)) for share in self._shares(stack, carrier)])
+            def in_tiles() -> Task:
+                calls: Task = []
+                x = self._readable(a, (*index, rows.start, 0), (rows.size, stack.depth), carrier, calls)
+                y = self._readable(b, (*index, 0, columns.start), (stack.depth, columns.size), carrier, calls)
+                return calls + product_calls(formula, carrier, (x, y, z), rows.size, stack.depth, columns, target)
+
+            def as_dots() -> Task:
+                x, y = stack.a.at(*index, rows.start), stack.b.at(*index, 0, columns.start)
+                return [_dots_call(x.ref, y, z.ref, stack.depth, columns.size, target)]
+
+            is_one_row = reaches(1, rows.size) if self._has_plain_dots(stack) else 0
+            return when(is_one_row, as_dots) + when(1 - is_one_row, in_tiles)
+
+        plan.calls += self._shared_out(stack, carrier, product)
         return plan
+
+    def _shared_out(self, stack: _Stack, carrier: Element, product: Callable[[Span, Span, int], Task]) -> Task:
+        """Matrices are only cut if there are too few to share out evenly."""
+        matrices, target, threads = math.prod(stack.batch), self.machine.target, self.machine.threads
+        count = self.machine.task_count(
+            matrices * stack.rows * stack.depth * ceil_div(stack.columns, target.lanes), 0.5
+        )
+        rows, columns = Span(0, stack.rows), Span(0, stack.columns)
+
+        def task(own: Span, rows: Span, columns: Span) -> Task:
+            return repeated(own.size, lambda at: product(rows, columns, own.start + at), unrolled=1)
+
+        every = Span(0, matrices)
+        if typical(matrices) % threads == 0 or typical(matrices) >= 4 * threads:
+            return shared_out(matrices, count, lambda part: task(part, rows, columns))
+        if typical(stack.rows) >= typical(stack.columns):
+            return shared_out(stack.rows, count, lambda part: task(every, part, columns))
+        return shared_out(stack.columns, count, lambda part: task(every, rows, part), _tile_columns(carrier, target))
+
+    def _has_plain_dots(self, stack: _Stack) -> bool:
+        """Whether each result is just the sum of the products of two contiguous runs of floats."""
+        is_bare = self.node.output.element == FLOAT32 and len(self.node.present_inputs) == 2
+        return (
+            is_bare
+            and self.op.activation == UNBOUNDED
+            and same(stack.a.strides[-1], 4)
+            and same(stack.b.strides[-2], 4)
+        )
 
     def _stack(self, tensors: Tensors) -> _Stack:
         left, a = self._matrices(self.node.input(0), tensors, self.op.transpose_a, vector_axis=0)
         right, b = self._matrices(self.node.input(1), tensors, self.op.transpose_b, vector_axis=1)
-        batch, (rows, depth), columns = np.broadcast_shapes(left[:-2], right[:-2]), left[-2:], right[-1]
-        if math.prod(right[:-2]) == 1 and not self.op.transpose_a:  # the left matrices are then one tall one
+        batch, (rows, depth), columns = broadcast_shapes(left[:-2], right[:-2]), left[-2:], right[-1]
+        if same(math.prod(right[:-2]), 1) and not self.op.transpose_a:  # the left matrices are then one tall one
             batch, rows = (), math.prod(left[:-1])
             a = View.dense(a.ref, (rows, depth), self.node.input(0).element.dtype.itemsize)
         size = self.node.output.element.dtype.itemsize
         output = View.dense(self.ref(self.node.output, tensors), (*batch, rows, columns), size)
-        views = [View(view.ref, (0,) * len(batch) + view.strides).inner(len(batch) + 2) for view in (a, b, output)]
-        return _Stack(batch, rows, depth, columns, *(view.stepping(-3) if batch else view for view in views))
-
-    def _shares(self, stack: _Stack, carrier: Element) -> list[list[_Piece]]:
-        """For each task, its pieces. Matrices are only cut if there are too few to share out evenly."""
-        matrices, target = math.prod(stack.batch), self.machine.target
-        cycles = matrices * stack.rows * stack.depth * ceil_div(stack.columns, target.lanes) / 2
-        count = self.machine.task_count(cycles)
-        cuts = count // math.gcd(count, matrices) if matrices < 4 * count else 1
-        is_tall = stack.rows >= stack.columns
-        row_parts = parts(range(stack.rows), cuts if is_tall else 1)
-        column_parts = parts(range(stack.columns), 1 if is_tall else cuts, _tile_columns(carrier, target))
-        pieces = [(at, down, across) for at in np.ndindex(stack.batch) for down in row_parts for across in column_parts]
-        return [pieces[share.start : share.stop] for share in parts(range(len(pieces)), count)]
+        a, b = (_in_batch(view, shape[:-2], batch) for view, shape in ((a, left), (b, right)))
+        return _Stack(batch, rows, depth, columns, a, b, output)
 
     def _matrices(self, operand: Operand, tensors: Tensors, transpose: bool, vector_axis: int) -> tuple[Shape, View]:
         shape = list(tensors[operand].shape)
@@ -161,7 +189,7 @@ class BatchMatMulLayer(NativeLayer[BatchMatMul]):
         if element != FLOAT32:
             centered = TensorValue.stored_as(Recorder().input(element.dtype), element).centered()
             converter = TensorValue(carrier, centered.to(Type.of(carrier.dtype))).bound()
-        is_in_place = not converter and view.strides[-1] in (0, carrier.dtype.itemsize)
+        is_in_place = not converter and any(same(view.strides[-1], n) for n in (0, carrier.dtype.itemsize))
         return _Factor(
             view, converter, None if is_in_place else plan.reserve(math.prod(shape) * carrier.dtype.itemsize)
         )
@@ -179,14 +207,27 @@ class BatchMatMulLayer(NativeLayer[BatchMatMul]):
         return copy
 
 
-def _series(pieces: list[_Piece], product: Callable[[Shape, range, range], Task]) -> Iterator[Series]:
-    """The same piece of neighbouring matrices is planned once."""
-    for (outer, down, across), run in groupby(pieces, lambda piece: (piece[0][:-1], piece[1], piece[2])):
-        indices = [index for index, _, _ in run]
-        if indices == [()]:
-            yield Series(product((), down, across))
-        else:
-            yield Series(product((*outer, 0), down, across), range(indices[0][-1], indices[-1][-1] + 1))
+def _in_batch(matrices: View, own: Shape, batch: Shape) -> View:
+    outer = broadcast_strides(own, matrices.strides[:-2], batch) if batch else ()
+    return View(matrices.ref, (*outer, *matrices.strides[-2:]))
+
+
+def _unravelled(number: int, shape: Shape) -> Shape:
+    quotients = [number // stride for stride in dense_strides(shape)]
+    return (*quotients[:1], *(at % extent for at, extent in zip(quotients[1:], shape[1:])))
+
+
+def _dots_call(row: Ref, matrix: View, output: Ref, depth: int, columns: int, target: Target) -> Call:
+    """One row times a matrix that lies transposed, as a new token's query times the keys. Nothing need be copied."""
+    formula = _products()
+    kernel = Fold(formula.code, "Sum", F32, 2 * target.lanes, (False, False))
+    return Call(kernel, [formula.constants, columns, depth, row, 0, matrix.ref, matrix.strides[-1], output])
+
+
+@cache
+def _products() -> BoundFormula:
+    recorder = Recorder()
+    return recorder.finish(recorder.input(np.float32) * recorder.input(np.float32), np.float32)
 
 
 def _tile_columns(carrier: Element, target: Target) -> int:
@@ -199,20 +240,29 @@ def product_calls(
     views: tuple[View, View, View],
     rows: int,
     depth: int,
-    columns: range,
+    columns: Span,
     target: Target,
 ) -> Task:
-    """Tiles are a power of two wide, so that new sizes seldom compile. The last one moves back to fit."""
+    """Tiles are a power of two wide, so that few kernels serve all sizes. The last one moves back to fit."""
     (a, b, output), size = views, carrier.dtype.itemsize
-    width = min(_tile_columns(carrier, target), power_of_two_below(len(columns)))
-    whole, rest = divmod(len(columns), width)
-    tail = min(max(power_of_two_above(rest), target.lanes), width)
-    calls = []
-    for first, span, count in [(0, width, whole), (len(columns) - tail, tail, 1)][: 2 if rest else 1]:
-        vectors = ceil_div(span, target.lanes) * size // 4
-        pixels = tile_pixels(rows, min((target.registers - 2) // vectors - 1, _MOST_ROWS), few_kernels=True)
-        kernel = StridedGemm(pixels, span, None, formula.code, (), Type.of(carrier.dtype))
-        run = TileRun(columns.start + first, span, count, b.ref.at(first * size), span * size)
+
+    def call(first: int, width: int, count: int) -> Task:
+        vectors = ceil_div(width, target.lanes) * size // 4
+        heights, number = tile_heights(rows, min((target.registers - 2) // vectors - 1, _MOST_ROWS), few_kernels=True)
+        tile = width, None, formula.code, (), Type.of(carrier.dtype)
+        kernel = chosen([StridedGemm(height, *tile) for height in heights], number)
+        run = TileRun(columns.start + first, width, count, b.ref.at(first * size), width * size)
         images = [View(view.ref, (0, view.strides[0])) for view in (a, output.at(0, first))]
-        calls.append(tiled_call(kernel, formula, run, 1, rows, images, [depth, b.strides[0]]))
-    return calls
+        return [tiled_call(kernel, formula, run, 1, rows, images, [depth, b.strides[0]])]
+
+    def in_tiles(width: int) -> Task:
+        whole, rest = divmod(columns.size, width)
+        tail = min(max(power_of_two_above(bounds(rest)[1]), target.lanes), width)
+        return call(0, width, whole) + when(rest, lambda: call(columns.size - tail, tail, 1))
+
+    widest = _tile_columns(carrier, target)
+    if is_fixed(columns.size):
+        return in_tiles(min(widest, power_of_two_below(columns.size)))
+    widths, number = fitting(columns.size, (1, min(4, widest), widest))
+    is_chosen = [minimum(reaches(number, at), reaches(at, number)) for at in range(len(widths))]
+    return [each for width, test in zip(widths, is_chosen) for each in when(test, partial(in_tiles, width))]

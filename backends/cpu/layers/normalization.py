@@ -11,10 +11,13 @@ from onert_py.backends.cpu.codegen.values import F32, Value
 from onert_py.backends.cpu.formula.tensor_values import TensorValue
 from onert_py.backends.cpu.kernels.formula import Expr
 from onert_py.backends.cpu.layers.base import NativeLayer, OpType
-from onert_py.backends.cpu.planning.row_passes import AxisPasses, Recordings
+from onert_py.backends.cpu.planning.row_passes import AxisPasses, Recordings, Rows
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import Plan
+from onert_py.backends.cpu.runtime.plan import (
+    Plan,
+)
 from onert_py.ir import FLOAT32, Node, Op
+from onert_py.ir.dims import is_fixed
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.normalization import L2Normalize, Normalize
 
@@ -28,26 +31,33 @@ class _FloatLayer(NativeLayer[OpType]):
 
 class NormalizeLayer(_FloatLayer[Normalize]):
     def pack(self, expected: Tensors | None) -> None:
-        self._recordings: dict[int, Recordings] = {}
-        """For the latest length of a row, which is among the constants."""
+        self._recordings: dict[int | None, Recordings] = {}
+        """For the latest length of a row, which is among the constants unless it is a Dim."""
 
     def plan(self, tensors: Tensors) -> Plan:
         op, tensor = self.op, tensors[self.node.input(0)]
         axes = [tensor.axis(axis) for axis in op.axes]
         columns = math.prod(tensor.shape[axis] for axis in set(axes))
-        self._recordings = {columns: self._recordings.get(columns, {})}
-        rows = AxisPasses(self.machine, tensor.shape, axes, self._recordings[columns])
-        x, *factors = (rows.read(self.view(each, tensors, tensor.rank), FLOAT32) for each in self.node.present_inputs)
+        length = columns if is_fixed(columns) else None
+        self._recordings = {length: self._recordings.get(length, {})}
+        rows = AxisPasses(self.machine, tensor.shape, axes, self._recordings[length])
+        x, *factors = (rows.read(self.view(each, tensors, tensor.shape), FLOAT32) for each in self.node.present_inputs)
         combiners = [
             combine for at, combine in ((1, Value.__mul__), (2, Value.__add__)) if self.node.optional_input(at)
         ]
 
-        def averaged(total: TensorValue) -> Expr:
-            return total.wide / total.wide.recorder.constant(rows.columns, np.float32)
+        def mean(x: Rows) -> Rows:
+            total = rows.fold("Sum", F32, TensorValue.value, x)
+            return rows.map(
+                lambda total, *n: TensorValue(FLOAT32, rows.averaged(total.wide, *n)), total, *rows.divisors()
+            )
 
-        def inverse_deviation(total: TensorValue) -> TensorValue:
+        def inverse_deviation(total: TensorValue, *divisors: TensorValue) -> TensorValue:
             return TensorValue(
-                FLOAT32, (averaged(total) + total.wide.recorder.constant(op.epsilon, np.float32)).apply(rsqrt)
+                FLOAT32,
+                (rows.averaged(total.wide, *divisors) + total.wide.recorder.constant(op.epsilon, np.float32)).apply(
+                    rsqrt
+                ),
             )
 
         def normalized(x: TensorValue, inverse: TensorValue, *others: TensorValue) -> TensorValue:
@@ -58,19 +68,15 @@ class NormalizeLayer(_FloatLayer[Normalize]):
 
         if op.centered:
             # The sum's rounding leaves the first mean off by much of the deviation, if that is small beside it.
-            rough = rows.map(
-                lambda total: TensorValue(FLOAT32, averaged(total)), rows.fold("Sum", F32, TensorValue.value, x)
-            )
+            rough = mean(x)
             x = rows.map(lambda x, mean: TensorValue(FLOAT32, x.wide - mean.wide), x, rough)
-            rest = rows.map(
-                lambda total: TensorValue(FLOAT32, averaged(total)), rows.fold("Sum", F32, TensorValue.value, x)
-            )
+            rest = mean(x)
             squares = rows.fold("Sum", F32, lambda x, mean: (x.wide - mean.wide).apply(square), x, rest)
             factors.append(rest)
         else:
             squares = rows.fold("Sum", F32, _squared, x)
         output = rows.written(self.view(self.node.output, tensors), FLOAT32)
-        rows.map(normalized, x, rows.map(inverse_deviation, squares), *factors, into=output)
+        rows.map(normalized, x, rows.map(inverse_deviation, squares, *rows.divisors()), *factors, into=output)
         return rows.plan()
 
 

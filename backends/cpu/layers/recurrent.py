@@ -1,4 +1,4 @@
-"""Layers that carry state along a sequence. All steps are unrolled in the launch table."""
+"""Layers that carry state along a sequence. The steps are a loop of the launch table."""
 
 from __future__ import annotations
 
@@ -18,8 +18,15 @@ from onert_py.backends.cpu.planning.copies import copy_tasks
 from onert_py.backends.cpu.planning.maps import map_calls
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import Plan, Ref, Temporary
+from onert_py.backends.cpu.runtime.plan import (
+    Plan,
+    Ref,
+    Task,
+    Temporary,
+    repeated,
+)
 from onert_py.ir import FLOAT32, Element, Node, Operand, Shape
+from onert_py.ir.dims import same
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.convolution import FullyConnected
 from onert_py.ops.elementwise import Unary
@@ -28,10 +35,11 @@ from onert_py.ops.recurrent import GRU, RNN, Activation, Recurrent
 
 RecurrentType = TypeVar("RecurrentType", bound=Recurrent)
 
-_MAX_STEPS = 4096
+_LONG_SEQUENCE = 4096
+_UNROLLED_STEPS = 64
 
-Step = Callable[[View, View, Sequence[View], Sequence[View]], None]
-"""Plans one step, from the sums of its input, those of the hidden state, and the old states, to the new states."""
+Step = Callable[[View, View, Sequence[View], Sequence[View]], Task]
+"""The calls of one step: from the sums of its input and of the hidden state, and the old states, to the new ones."""
 
 
 class RecurrentLayer(NativeLayer[RecurrentType]):
@@ -47,6 +55,9 @@ class RecurrentLayer(NativeLayer[RecurrentType]):
 
     @abstractmethod
     def stepper(self, plan: Plan, batch: int) -> Step: ...
+
+    def state_widths(self) -> Shape:
+        return (self.node.input(2).tensor.shape[1],)
 
     @classmethod
     def check(cls, node: Node, op: Any) -> None:
@@ -66,15 +77,14 @@ class RecurrentLayer(NativeLayer[RecurrentType]):
 
     def pack(self, expected: Tensors | None) -> None:
         x = expected[self.node.input(0)] if expected else None
-        rows, batch = (math.prod(x.shape[:-1]), self.op.batch(x)) if x else (_MAX_STEPS, 1)
+        rows, batch = (math.prod(x.shape[:-1]), self.op.batch(x)) if x else (_LONG_SEQUENCE, 1)
         first, *others = self.products(self.node, self.op)
         self.dense = [Dense(first, self.machine, rows), *(Dense(each, self.machine, batch) for each in others)]
 
     def plan(self, tensors: Tensors) -> Plan:
         op, x, plan = self.op, tensors[self.node.input(0)], Plan()
         batch = op.batch(x)
-        steps = math.prod(x.shape[:-1]) // batch
-        require(steps <= _MAX_STEPS and steps * batch <= 8 * _MAX_STEPS, "the sequences are too long or too many")
+        steps = 1 if x.rank == 2 else x.shape[0 if op.time_major else 1]
 
         def by_time(ref: Ref, width: int, element: Element) -> View:
             """Of a tensor that is laid out like x."""
@@ -84,40 +94,50 @@ class RecurrentLayer(NativeLayer[RecurrentType]):
 
         inputs, feedback = self.dense[:2]
         sums = by_time(reserved(plan, (steps * batch, inputs.width), inputs.element).ref, inputs.width, inputs.element)
-        inputs.planned(steps * batch, plan).add(self.ref(self.node.input(0), tensors), sums.ref)
-        recur, recurrent_sums = feedback.planned(batch, plan), reserved(plan, (batch, feedback.width), feedback.element)
+        plan.calls += inputs.calls(steps * batch, self.ref(self.node.input(0), tensors), sums.ref, plan)
+        recurrent_sums = reserved(plan, (batch, feedback.width), feedback.element)
 
         operands = self.node.present_inputs[3 : 3 + self.state_count]
-        shapes = [(batch, tensors[each].size // batch) for each in operands]
+        shapes = [(batch, width) for width in self.state_widths()]
         sizes = [each.element.dtype.itemsize for each in operands]
         states = list(map(View.dense, [self.ref(each, tensors) for each in operands], shapes, sizes))
         output = by_time(self.ref(self.node.output, tensors), shapes[0][1], operands[0].element)
-        is_direct = op.time_major or 1 in (batch, steps)
+        is_direct = op.time_major or same(batch, 1) or same(steps, 1)
         history = output if is_direct else reserved(plan, (steps, *shapes[0]), operands[0].element)
         # A kernel must not write what it reads, so the other states alternate between two places.
         spares = [reserved(plan, (2, *shape), each.element) for each, shape in zip(operands[1:], shapes[1:])]
 
-        step = self.stepper(plan, batch)
-        for time in range(steps)[:: -1 if op.reverse else 1]:
-            following = [history.at(time).inner(2), *(spare.at(time % 2).inner(2) for spare in spares)]
-            recur.add(states[0].ref, recurrent_sums.ref)
-            step(sums.at(time).inner(2), recurrent_sums, states, following)
-            states = following
+        step, sizes_before = self.stepper(plan, batch), dict(plan.sizes)
+
+        def after(done: int) -> list[View]:
+            """The states once this many steps, at least one, are done."""
+            return [history.at(time_of(done - 1)).inner(2), *(spare.at(done % 2).inner(2) for spare in spares)]
+
+        def time_of(done: int) -> int:
+            return steps - 1 - done if op.reverse else done
+
+        def advance(done: int, old: Sequence[View]) -> Task:
+            plan.sizes = dict(sizes_before)  # each step uses the same temporaries
+            calls = feedback.calls(batch, old[0].ref, recurrent_sums.ref, plan)
+            return calls + step(sums.at(time_of(done)).inner(2), recurrent_sums, old, after(done + 1))
+
+        plan.calls += advance(0, states)
+        plan.calls += repeated(steps - 1, lambda at: advance(at + 1, after(at + 1)), _UNROLLED_STEPS)
         if not is_direct:
-            plan.add_phase(copy_tasks((steps, *shapes[0]), history, output, sizes[0], self.machine))
-        for last, out, shape, size in zip(states, self.node.outputs[1:], shapes, sizes):
-            plan.add_phase(copy_tasks(shape, last, View.dense(self.ref(out, tensors), shape, size), size, self.machine))
+            plan.calls += copy_tasks((steps, *shapes[0]), history, output, sizes[0], self.machine)
+        for last, out, shape, size in zip(after(steps), self.node.outputs[1:], shapes, sizes):
+            plan.calls += copy_tasks(shape, last, View.dense(self.ref(out, tensors), shape, size), size, self.machine)
         return plan
 
     def squashed(self, activation: Activation, sums: Expr) -> Expr:
         return activated(activation, sums.clamp(-self.op.sum_clip, self.op.sum_clip))
 
-    def add_map(self, plan: Plan, formula: BoundFormula, shape: Shape, views: Sequence[View]) -> None:
+    def row_maps(self, formula: BoundFormula, shape: Shape, views: Sequence[View]) -> Task:
         """For formulas with a constant for each column, whose rows must be neither merged nor cut."""
-        for row in range(shape[0]):
-            plan.add_phase(
-                [map_calls(formula, shape[1:], [view.at(row).inner(1) for view in views], self.machine.target)]
-            )
+        target = self.machine.target
+        return repeated(
+            shape[0], lambda row: map_calls(formula, shape[1:], [x.at(row).inner(1) for x in views], target)
+        )
 
 
 class RNNLayer(RecurrentLayer[RNN]):
@@ -131,7 +151,7 @@ class RNNLayer(RecurrentLayer[RNN]):
     def stepper(self, plan: Plan, batch: int) -> Step:
         recorder, shape = Recorder(), (batch, self.dense[0].width)
         formula = TensorValue(FLOAT32, self.squashed(self.op.activation, gate_sum(recorder))).bound()
-        return lambda sums, feedback, _, new: self.add_map(plan, formula, shape, [sums, feedback, *new])
+        return lambda sums, feedback, _, new: self.row_maps(formula, shape, [sums, feedback, *new])
 
 
 class GRULayer(RecurrentLayer[GRU]):
@@ -149,8 +169,8 @@ class GRULayer(RecurrentLayer[GRU]):
         candidate = self.squashed(self.op.activation, sums + reset * feedback)
         formula = TensorValue(FLOAT32, update * hidden + update.apply(Value.__rsub__, 1) * candidate).bound()
 
-        def step(sums: View, feedback: View, old: Sequence[View], new: Sequence[View]) -> None:
-            self.add_map(plan, formula, (batch, units), [*gate_views(sums, feedback, range(3), units), *old, *new])
+        def step(sums: View, feedback: View, old: Sequence[View], new: Sequence[View]) -> Task:
+            return self.row_maps(formula, (batch, units), [*gate_views(sums, feedback, range(3), units), *old, *new])
 
         return step
 

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from functools import partial
 from itertools import product
 
 import numpy as np
 
 from onert_py.backends.cpu.codegen.values import F32, I32, I64, Value
 from onert_py.backends.cpu.formula.tensor_values import NARROW, TensorValue
-from onert_py.backends.cpu.kernels.elementwise import Map
 from onert_py.backends.cpu.kernels.formula import BoundFormula, Expr, Recorder
 from onert_py.backends.cpu.layers.base import NativeLayer
-from onert_py.backends.cpu.machine import parts
-from onert_py.backends.cpu.planning.maps import copier, map_cycles, map_lanes
+from onert_py.backends.cpu.planning.maps import copier, map_cycles, map_kernel
+from onert_py.backends.cpu.planning.spans import Span, shared_out
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import Call, Constant, Plan, Ref
+from onert_py.backends.cpu.runtime.plan import (
+    Call,
+    Plan,
+    Ref,
+    Task,
+)
 from onert_py.ir import Array, Element, Node
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.resize import ResizeBilinear, ResizeNearest
@@ -29,51 +34,45 @@ class ResizeLayer(NativeLayer[ResizeBilinear | ResizeNearest]):
         require(dtype == node.output.element.dtype and dtype.name in (*NARROW, "float32"), f"no kernel for {dtype}")
 
     def plan(self, tensors: Tensors) -> Plan:
-        op, x, sizes = self.op, tensors[self.node.input(0)], tensors[self.node.output].shape[1:3]
-        if isinstance(op, ResizeNearest):
-            row, pixel = map(op.sources, x.shape[1:3], sizes)
-            return self._sampled(tensors, copier(x.dtype.itemsize), [row], [pixel], [])
-        samples, weight_type = (op.integer_samples, np.int32) if x.dtype.kind == "i" else (op.samples, np.float32)
-        (*rows, down), (*pixels, across) = map(samples, x.shape[1:3], sizes)
-        down, across = down.astype(weight_type).reshape(-1, 1), across.astype(weight_type)
-        return self._sampled(tensors, _blend(x.element), rows, pixels, [down, across])
-
-    def _sampled(
-        self,
-        tensors: Tensors,
-        formula: BoundFormula,
-        rows: Sequence[Array],
-        pixels: Sequence[Array],
-        weights: list[Array],
-    ) -> Plan:
-        """The formula's inputs are the cell at each pair of `pixels` and `rows`, then the [row, pixel] weights."""
-        x, out = self.node.input(0), self.node.output
-        source, output = self.view(x, tensors), self.view(out, tensors)
-        images, height, width, channels = tensors[out].shape
-        row_tables, pixel_tables = (
-            [Ref(Constant(indices.astype(np.int64) * stride)) for indices in axis]
-            for axis, stride in zip((rows, pixels), source.strides[1:])
-        )
-        corners = list(product(pixel_tables, row_tables))
-        epilogue_inputs = [View.broadcast(Ref(Constant(each)), each.shape, each.itemsize, 2) for each in weights]
-        lanes = map_lanes(formula.code, channels, self.machine.target)
+        x, shape = tensors[self.node.input(0)], tensors[self.node.output].shape
+        source, output = self.view(self.node.input(0), tensors), self.view(self.node.output, tensors)
+        formula = copier(x.dtype.itemsize) if isinstance(self.op, ResizeNearest) else _blend(x.element)
+        taps = range(1 if isinstance(self.op, ResizeNearest) else 2)
+        axes = list(zip(x.shape[1:3], shape[1:3], source.strides[1:3]))
+        rows, pixels = ([Ref.computed(partial(self._offsets, tap), *axis) for tap in taps] for axis in axes)
+        corners = list(product(pixels, rows))
+        strides = [(4, 0), (0, 4)] if len(taps) > 1 else []
+        weights = [View(Ref.computed(self._weights, *axis[:2]), each) for axis, each in zip(axes, strides)]
         indexed = tuple((slot, loop) for slot in range(len(corners)) for loop in (1, 2))
-        kernel = Map(
-            formula.code, lanes, (False,) * len(corners) + (True,) * len(epilogue_inputs), lanes == channels, indexed
-        )
+        broadcast = (False,) * len(corners) + (True,) * len(weights)
+        kernel = map_kernel(formula.code, shape[3], broadcast, self.machine.target, indexed)
 
-        def call(part: range) -> Call:
-            arguments: list[Ref | int] = [formula.constants, images, len(part), width, channels]
+        def task(part: Span) -> Task:
+            """The formula's inputs are the cell at each corner, then the weights down and across."""
+            arguments: list[Ref | int] = [formula.constants, shape[0], part.size, *shape[2:]]
             for pixel_table, row_table in corners:
                 arguments += source.ref, source.strides[0], row_table.at(8 * part.start), pixel_table
-            for side in epilogue_inputs:
-                arguments += side.at(part.start).ref, 0, *side.strides
-            return Call(kernel, [*arguments, output.at(0, part.start).ref, *output.strides[:3]])
+            for view in weights:
+                arguments += view.at(part.start).ref, 0, *view.strides
+            return [Call(kernel, [*arguments, output.at(0, part.start).ref, *output.strides[:3]])]
 
-        cycles = map_cycles(formula.code, tensors[out].size, self.machine.target)
-        plan = Plan()
-        plan.add_phase([[call(part)] for part in parts(range(height), self.machine.task_count(cycles))])
-        return plan
+        count = self.machine.task_count(math.prod(shape), map_cycles(formula.code, self.machine.target))
+        return Plan(shared_out(shape[1], count, task))
+
+    def _offsets(self, tap: int, extent: int, count: int, stride: int) -> Array:
+        return self._samples(extent, count)[tap].astype(np.int64) * stride
+
+    def _weights(self, extent: int, count: int) -> Array:
+        return self._samples(extent, count)[-1].astype(np.int32 if self._is_signed else np.float32)
+
+    def _samples(self, extent: int, count: int) -> tuple[Array, ...]:
+        if isinstance(self.op, ResizeNearest):
+            return (self.op.sources(extent, count),)
+        return (self.op.integer_samples if self._is_signed else self.op.samples)(extent, count)
+
+    @property
+    def _is_signed(self) -> bool:
+        return self.node.output.element.dtype.kind == "i"
 
 
 def _blend(element: Element) -> BoundFormula:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from onert_py.backends.cpu.codegen.values import F32, I32
@@ -15,7 +17,10 @@ from onert_py.backends.cpu.planning.copies import copy_tasks
 from onert_py.backends.cpu.planning.row_passes import RowPasses
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import Constant, Plan, Ref
+from onert_py.backends.cpu.runtime.plan import (
+    Plan,
+    Ref,
+)
 from onert_py.ir import FLOAT32, INT32, Node
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.convolution import FullyConnected
@@ -41,7 +46,7 @@ class SVDFLayer(NativeLayer[SVDF]):
         (batch, units), (filters, memory) = tensors[self.node.output].shape, times.tensor.shape
         plan, size = Plan(), state.element.dtype.itemsize
         newest = reserved(plan, (batch * filters,), state.element)
-        self._dense.planned(batch, plan).add(self.ref(x, tensors), newest.ref)
+        plan.calls += self._dense.calls(batch, self.ref(x, tensors), newest.ref, plan)
 
         old = View(self.ref(state, tensors), (size,))
         is_kept = len(self.node.outputs) > 1
@@ -51,9 +56,9 @@ class SVDFLayer(NativeLayer[SVDF]):
             else reserved(plan, (tensors[state].size,), state.element)
         )
         if memory > 1:  # what moves across from the next filter is then overwritten
-            plan.add_phase(copy_tasks((tensors[state].size - 1,), old.at(1), new, size, self.machine))
+            plan.calls += copy_tasks((tensors[state].size - 1,), old.at(1), new, size, self.machine)
         last = View(new.at(memory - 1).ref, (memory * size,))
-        plan.add_phase(copy_tasks((batch * filters,), newest, last, size, self.machine))
+        plan.calls += copy_tasks((batch * filters,), newest, last, size, self.machine)
         self._filter(batch, units, new.ref, self.ref(self.node.output, tensors)).add_to(plan)
         return plan
 
@@ -62,7 +67,9 @@ class SVDFLayer(NativeLayer[SVDF]):
         times, state, bias = self.node.input(2).tensor, self.node.input(3).element, self.node.optional_input(4)
         wide, values = (INT32, times.centered()) if out.quantized else (FLOAT32, times.real())
         offsets = np.zeros(units) if not bias else bias.tensor.data if out.quantized else bias.tensor.real()
-        weights, biases = (Ref(Constant(np.tile(each.ravel(), batch).astype(wide.dtype))) for each in (values, offsets))
+        weights, biases = (
+            Ref.computed(partial(np.tile, x.ravel().astype(wide.dtype)), batch) for x in (values, offsets)
+        )
 
         def weighted(memory: TensorValue, weight: TensorValue) -> Expr:
             return (memory.centered() if out.quantized else memory.wide) * weight.wide

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -12,11 +13,16 @@ from onert_py.backends.cpu.convolution.sharing import add_chain
 from onert_py.backends.cpu.convolution.weights import check_numbers
 from onert_py.backends.cpu.formula.tensor_values import converter
 from onert_py.backends.cpu.layers.base import NativeLayer
-from onert_py.backends.cpu.machine import parts
 from onert_py.backends.cpu.planning.maps import copier, map_calls, map_cycles
+from onert_py.backends.cpu.planning.spans import Span, shared_out
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import Plan, Task, Temporary
+from onert_py.backends.cpu.runtime.plan import (
+    Plan,
+    Task,
+    Temporary,
+    repeated,
+)
 from onert_py.ir import Array, Element, Node, Operand, Shape
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.convolution import Conv, TransposeConv
@@ -68,35 +74,31 @@ class TransposeConvolutionLayer(NativeLayer[TransposeConv]):
         require(x.shape[3] == self._window_op.depth, "the input has other channels than declared")
         cuts = tuple(before for before, _ in self.op.window.pads(out.shape[1:3], self.node.input(1).tensor.shape[1:3]))
         cells = (ceil_div(extent + cut, stride) for extent, cut, stride in zip(out.shape[1:3], cuts, strides))
-        step = BoundWindowOp(self._window_op, x.shape, (x.shape[0], *cells, self._window_op.outputs), [])
+        step = BoundWindowOp(
+            self._window_op, (*x.shape[:3], self._window_op.depth), (x.shape[0], *cells, self._window_op.outputs), []
+        )
         plan = Plan()
         offsets = View.dense(plan.reserve(math.prod(step.output) * size, Temporary.SHARED), step.output, size)
-        source = View.dense(self.ref(self.node.input(0), tensors), x.shape, x.dtype.itemsize)
+        source = View.dense(self.ref(self.node.input(0), tensors), step.source, x.dtype.itemsize)
         staged = step.is_padded or self._window_op.input_dtype != x.dtype.name
         chain = Chain([step], source, offsets, self._converter if staged else None, self._expected is None)
         add_chain(plan, chain, self.machine)
         output = View.dense(self.ref(self.node.output, tensors), out.shape, size)
-        count = self.machine.task_count(map_cycles(copier(size).code, out.size, self.machine.target))
-        plan.add_phase(
-            [self._interleave(offsets, output, out.shape, cuts, rows) for rows in parts(range(out.shape[1]), count)]
-        )
+        count = self.machine.task_count(out.size, map_cycles(copier(size).code, self.machine.target))
+        interleave = partial(self._interleave, offsets, output, out.shape, cuts)
+        plan.calls += shared_out(out.shape[1], count, interleave, granule=strides[0])
         return plan
 
-    def _interleave(self, offsets: View, output: View, shape: Shape, cuts: Shape, rows: range) -> Task:
-        strides, size, calls = self.op.window.strides, output.strides[3], []
-        steps = (output.strides[0], output.strides[1] * strides[0], output.strides[2] * strides[1], size)
-        for row in rows[: strides[0]]:
-            for pixel in range(min(strides[1], shape[2])):
-                (m, p), (n, q) = divmod(row + cuts[0], strides[0]), divmod(pixel + cuts[1], strides[1])
-                counts = (
-                    shape[0],
-                    len(range(row, rows.stop, strides[0])),
-                    len(range(pixel, shape[2], strides[1])),
-                    shape[3],
-                )
-                views = [
-                    offsets.at(0, m, n, (p * strides[1] + q) * shape[3]),
-                    View(output.at(0, row, pixel).ref, steps),
-                ]
-                calls += map_calls(copier(size), counts, views, self.machine.target)
-        return calls
+    def _interleave(self, offsets: View, output: View, shape: Shape, cuts: Shape, rows: Span) -> Task:
+        """The rows start at a multiple of the stride."""
+        (down, across), size = self.op.window.strides, output.strides[3]
+        steps = (output.strides[0], output.strides[1] * down, output.strides[2] * across, size)
+
+        def cells(row: int, pixel: int) -> Task:
+            (m, p), (n, q) = divmod(row + cuts[0], down), divmod(pixel + cuts[1], across)
+            counts = shape[0], ceil_div(rows.size - row, down), ceil_div(shape[2] - pixel, across), shape[3]
+            source = offsets.at(0, rows.start // down + m, n, (p * across + q) * shape[3])
+            views = [source, View(output.at(0, rows.start + row, pixel).ref, steps)]
+            return map_calls(copier(size), counts, views, self.machine.target)
+
+        return repeated(down, lambda row: repeated(across, partial(cells, row), unrolled=4), unrolled=4)

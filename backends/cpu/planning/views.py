@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from onert_py.backends.cpu.runtime.plan import Ref
 from onert_py.ir import Shape
-from onert_py.ir.regions import dense_strides
+from onert_py.ir.dims import same
+from onert_py.ir.regions import broadcast_strides, dense_strides
 
 
 class View(NamedTuple):
@@ -22,25 +23,20 @@ class View(NamedTuple):
         return cls(ref, dense_strides(shape, item_size))
 
     @classmethod
-    def broadcast(cls, ref: Ref, shape: Shape, item_size: int, rank: int = 0) -> View:
-        """Of a row-major tensor that stretches to fit another, of at least this rank."""
-        strides = (stride * (extent > 1) for extent, stride in zip(shape, cls.dense(ref, shape, item_size).strides))
-        return cls(ref, (*[0] * (rank - len(shape)), *strides))
+    def broadcast(cls, ref: Ref, shape: Shape, item_size: int, wanted: Shape | None = None) -> View:
+        """Of a row-major tensor that stretches to the wanted shape, which by default is its own."""
+        return cls(ref, broadcast_strides(shape, dense_strides(shape, item_size), shape if wanted is None else wanted))
 
     def at(self, *indices: int) -> View:
         """The view that starts at these leading indices."""
         return View(self.ref.at(sum(map(mul, indices, self.strides))), self.strides)
-
-    def stepping(self, axis: int, distance: int = 1) -> View:
-        """The view that moves this far along the axis in each round of a Series."""
-        return View(self.ref.at(0, distance * self.strides[axis]), self.strides)
 
     def inner(self, rank: int) -> View:
         return View(self.ref, self.strides[-rank:])
 
 
 def merged(shape: Shape, views: Sequence[View]) -> tuple[Shape, list[View]]:
-    """The same walk in as few axes as possible."""
+    """The same walk in as few axes as the extents and strides, as written, allow."""
     extents, axes = merged_axes(shape, tuple(view.strides for view in views))
     return extents, [View(view.ref, tuple(axis[slot] for axis in axes)) for slot, view in enumerate(views)]
 
@@ -50,9 +46,9 @@ def merged_axes(shape: Shape, strides_of_views: Sequence[Shape]) -> tuple[Shape,
     extents: list[int] = []
     axes: list[Shape] = []
     for extent, strides in zip(shape, zip(*strides_of_views)):
-        if extent == 1:
+        if same(extent, 1):
             continue
-        if axes and all(outer == inner * extent for outer, inner in zip(axes[-1], strides)):
+        if axes and all(same(outer, inner * extent) for outer, inner in zip(axes[-1], strides)):
             extents[-1], axes[-1] = extents[-1] * extent, strides
         else:
             extents.append(extent)

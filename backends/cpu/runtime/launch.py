@@ -2,116 +2,133 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from itertools import accumulate, chain
+from collections.abc import Mapping
+from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from onert_py.backends.cpu.runtime.code import CodeLibrary
-from onert_py.backends.cpu.runtime.plan import Call, Constant, KernelSpec, Plan, Ref, Series, Temporary, Variable
-from onert_py.backends.cpu.runtime.pool import ThreadPool
+from onert_py.backends.cpu.runtime.plan import Constant, KernelSpec, Lookup, Plan, Temporary, Variable
+from onert_py.backends.cpu.runtime.pool import Leader, ThreadPool
+from onert_py.backends.cpu.runtime.table import REGISTERS, LaunchTable
 from onert_py.exec import HOST, Execution, Frame, IFunction
+from onert_py.exec.buffers import Home
+from onert_py.exec.frame import Places
 from onert_py.exec.memory import HOST_SLACK
-from onert_py.ir import Array, Operand
-
-_FIXED_REGIONS = (Temporary.SCRATCH, Temporary.SHARED, "syscall", "table", "pool")
-
-
-class LaunchTable:
-    """The words that runtime/runner.py walks. They hold no addresses, only offsets into numbered regions."""
-
-    def __init__(self, plans: list[Plan]) -> None:
-        self.regions: dict[object, int] = {base: index for index, base in enumerate(_FIXED_REGIONS)}
-        phases = [tasks for plan in plans for tasks in plan.phases]
-        self.is_parallel = any(len(tasks) > 1 for tasks in phases)
-        self.words = np.concatenate([np.array([len(phases)], np.int64), *chain.from_iterable(map(self._phase, phases))])
-
-    @property
-    def bases(self) -> list[object]:
-        """What the regions after the fixed ones hold."""
-        return list(self.regions)[len(_FIXED_REGIONS) :]
-
-    def _phase(self, tasks: list[list[Series]]) -> list[Array]:
-        distinct = {id(series.calls): series.calls for task in tasks for series in task}
-        first_rounds = {key: self._calls(calls) for key, calls in distinct.items()}
-        encoded = [[_repeated(*first_rounds[id(calls)], rounds) for calls, rounds in task] for task in tasks]
-        starts = list(accumulate((sum(map(len, task)) for task in encoded), initial=3 + len(tasks)))
-        return [np.array([starts[-1], len(tasks), *starts], np.int64), *chain.from_iterable(encoded)]
-
-    def _calls(self, calls: list[Call]) -> tuple[Array, dict[int, int]]:
-        """The words, and by its position the step of each that has one."""
-        words: list[int] = []
-        steps = {}
-        regions = self.regions
-        for kernel, arguments in calls:
-            start = len(words)
-            words += 0, regions.setdefault(kernel, len(regions))
-            for argument in arguments:
-                if isinstance(argument, Ref):
-                    base, offset, step = argument
-                    words += regions.setdefault(base, len(regions)), offset
-                    if step:
-                        steps[len(words) - 1] = step
-                else:
-                    words.append(argument)
-            words[start] = len(words) - start
-        return np.array(words, np.int64), steps
-
-
-def _repeated(words: Array, steps: dict[int, int], rounds: range) -> Array:
-    if rounds == range(1):
-        return words
-    change = np.zeros(len(words), np.int64)
-    change[list(steps)] = list(steps.values())
-    return (words + np.arange(rounds.start, rounds.stop)[:, None] * change).ravel()
+from onert_py.ir import Array, Operand, Shape
+from onert_py.ir.dims import maximum
+from onert_py.ir.size_class import Evaluator, Sizes, evaluator
+from onert_py.support.integers import round_up
 
 
 class Launch(IFunction):
-    """Native layers, bound to a frame."""
+    """Native layers, planned for a class of sizes. Executions share it, and each links it to its own memory."""
 
     def __init__(self, plan: Plan, library: CodeLibrary, pool: ThreadPool) -> None:
-        self.plans = [plan]
-        self._library = library
-        self._pool = pool
-        self._call: Callable[[], None] | None = None
-        self._guard = plan.guard
+        self.plans, self.guard = [plan], plan.guard
+        self.library, self.pool = library, pool
+        self._linked: WeakKeyDictionary[Execution, LinkedLaunch] = WeakKeyDictionary()
+
+    def unjoined(self) -> Launch:
+        """A launch of its first plan, which may absorb others and leave this one as it is."""
+        return Launch(self.plans[0], self.library, self.pool)
 
     def absorb(self, following: IFunction) -> bool:
-        if self._guard or not isinstance(following, Launch):  # nothing may run on the results of bad inputs
+        if self.guard or not isinstance(following, Launch):  # nothing may run on the results of bad inputs
             return False
         self.plans += following.plans
-        self._guard = following._guard
+        self.guard = following.guard
         return True
 
-    def seal(self, frame: Frame) -> None:
-        self._call = self._link(frame)
+    @cached_property
+    def table(self) -> LaunchTable:
+        return LaunchTable([call for plan in self.plans for call in plan.calls])
+
+    @cached_property
+    def numbers(self) -> Evaluator:
+        """The bytes of scratch and of shared memory, and then the table's parameters."""
+        sizes = [maximum(*dict.fromkeys(plan.sizes[where] for plan in self.plans)) for where in Temporary]
+        numbers, self.plans = evaluator([*sizes, *self.table.parameters.values()]), self.plans[:1]
+        return numbers
+
+    def bind(self, frame: Frame) -> LinkedLaunch:
+        if frame.execution not in self._linked:
+            self._linked[frame.execution] = LinkedLaunch(self, frame.execution)
+        return self._linked[frame.execution]
 
     def run(self, frame: Frame) -> None:
-        if self._call is None:
-            self._call = self._link(frame)
+        self.bind(frame).run(frame)
+
+
+class LinkedLaunch(IFunction):
+    """It follows whichever frame it is run on, by writing a few sizes and addresses. The table never changes."""
+
+    def __init__(self, launch: Launch, execution: Execution) -> None:
+        self._table = table = launch.table
+        self._numbers, self._guard, self._pool, self._library = (
+            launch.numbers,
+            launch.guard,
+            launch.pool,
+            launch.library,
+        )
+        self.registers = HOST.allocate(table.register_bytes).view(np.int64)
+        self._parameters = np.array(list(table.parameters), np.intp) // 8
+        self._leader = Leader(launch.pool, table.words, [self._address(base, execution) for base in table.bases])
+        self._operands = {at: base for at, base in enumerate(table.bases) if isinstance(base, Operand)}
+        self._lookups = {at: base for at, base in enumerate(table.bases) if isinstance(base, Lookup)}
+        self._looked_up: dict[int, tuple[Shape, Array]] = {}
+        self._homes: Mapping[Operand, Home] | None = None
+        self._sizes: Sizes | None = None
+        self._addresses: Array | None = None
+
+    def seal(self, frame: Frame) -> None:
+        self._follow(frame)
+
+    def run(self, frame: Frame) -> None:
+        if frame.places.addresses is not self._addresses:  # type: ignore[attr-defined]
+            self._follow(frame)
         if self._table.is_parallel:
             self._pool.start()
-        self._call()
+        self._leader.call()
         if self._guard and self._temporaries[self._guard.word.offset]:
             self._guard.explain.run(frame)
 
-    def _link(self, frame: Frame) -> Callable[[], None]:
-        self._table = table = LaunchTable(self.plans)
-        scratch, shared = (max(plan.sizes[where] for plan in self.plans) + HOST_SLACK for where in Temporary)
-        self._temporaries = _temporaries(frame.execution, shared + scratch * self._pool.threads)
-        addresses = [self._address(base, frame) for base in table.bases]
-        self.plans = []
-        return self._pool.launcher(table.words, self._temporaries, shared, scratch, addresses)
+    def _follow(self, frame: Frame) -> None:
+        places, self._addresses = frame.places, None
+        assert isinstance(places, Places)
+        if places.homes is not self._homes:
+            homes = np.array([(at, *places.homes[x]) for at, x in self._operands.items()], np.int64).reshape(-1, 3)
+            (self._regions, self._buffers, self._offsets), self._homes = homes.T.copy(), places.homes
+        if places.sizes is not self._sizes:
+            self._resize(places.sizes, frame.execution)
+        self._leader.regions[:, self._regions] = places.addresses[self._buffers] + self._offsets
+        self._addresses = places.addresses
 
-    def _address(self, base: object, frame: Frame) -> int:
+    def _resize(self, sizes: Sizes, execution: Execution) -> None:
+        self._sizes = None
+        numbers = self._numbers(sizes.numbers)
+        scratch, shared = (round_up(size, HOST.alignment) + HOST_SLACK for size in numbers[:2])
+        self._temporaries = _temporaries(execution, shared + scratch * self._pool.threads)
+        self._leader.use(self._temporaries, shared, scratch)
+        if self._table.parameters:
+            self.registers[self._parameters] = numbers[2:]
+        for region, lookup in self._lookups.items():
+            extents = tuple(map(sizes.of, lookup.extents))
+            if region not in self._looked_up or self._looked_up[region][0] != extents:
+                self._looked_up[region] = extents, HOST.copy_of(lookup.function(*extents))
+                self._leader.regions[:, region] = self._looked_up[region][1].ctypes.data
+        self._sizes = sizes
+
+    def _address(self, base: object, execution: Execution) -> int:
+        """0 for what depends on the frame."""
         if isinstance(base, KernelSpec):
             return self._library[base].address
         if isinstance(base, Variable):
-            return frame.execution.variables[base.name].ctypes.data
+            return execution.variables[base.name].ctypes.data
         if isinstance(base, Constant):
             return base.values.ctypes.data
-        assert isinstance(base, Operand)
-        return frame.array(base).ctypes.data
+        return self.registers.ctypes.data if base == REGISTERS else 0
 
 
 def _temporaries(execution: Execution, size: int) -> Array:

@@ -20,7 +20,7 @@ from onert_py.exec import HOST
 from onert_py.ir import Array
 from onert_py.support.fork_safety import delaying_fork, fork_safe
 
-_SCRATCH, _TABLE, _POOL = 0, 3, 4  # among the fixed regions
+_SCRATCH, _SHARED, _TABLE, _POOL = 0, 1, 3, 4  # among the fixed regions
 _KERNEL = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
 _SYSCALL_ADDRESS = ctypes.cast(ctypes.CDLL(None).syscall, ctypes.c_void_p).value or 0
 
@@ -31,8 +31,8 @@ class ThreadPool:
     def __init__(self, routine: Callable[[str], Code], block_bytes: int, threads: int, spin: bool) -> None:
         self.threads = threads
         self._spin = spin
-        self._block = HOST.allocate(block_bytes)
-        self._routine = routine
+        self.block = HOST.allocate(block_bytes)
+        self.routine = routine
         self._is_started = False
         self._starting = fork_safe(threading.Lock())
         fork_safe(self)
@@ -45,34 +45,41 @@ class ThreadPool:
             if self._is_started:
                 return
             spin = self._spin and self.threads <= len(os.sched_getaffinity(0))  # else they take each other's cores
-            _call(self._routine("start"), self._block, self.threads, spin)
-            work = self._routine("work")
-            weakref.finalize(self, _call, self._routine("stop"), self._block)
+            _call(self.routine("start"), self.block, self.threads, spin)
+            work = self.routine("work")
+            weakref.finalize(self, _call, self.routine("stop"), self.block)
             self._is_started = True
             with suppress(RuntimeError):  # the system allows no more threads, so the others take their tasks
                 for number in range(1, self.threads):
-                    arguments = work, self._block, number
+                    arguments = work, self.block, number
                     threading.Thread(target=_call, args=arguments, name="onert_py", daemon=True).start()
 
     def _at_fork_reinit(self) -> None:
         """A child inherits no workers, and its own must not take up the tasks of a run that the fork cut short."""
-        self._block[:] = 0
+        self.block[:] = 0
         self._is_started = False
 
-    def launcher(
-        self, table: Array, temporaries: Array, shared: int, scratch: int, addresses: Sequence[int]
-    ) -> Callable[[], None]:
-        """A call that runs the table. `addresses` are its regions after the fixed ones; the caller keeps all alive.
 
-        `temporaries` holds `shared` bytes, then `scratch` bytes for each thread.
-        """
-        start = temporaries.ctypes.data
-        row = [start + shared, start, _SYSCALL_ADDRESS, table.ctypes.data, self._block.ctypes.data, *addresses]
-        regions = np.tile(np.array(row, np.int64), (self.threads, 1))
-        regions[:, _SCRATCH] += scratch * np.arange(self.threads)
+class Leader:
+    """`call` runs a table. `addresses` are its regions after the fixed ones. The caller keeps all that alive."""
+
+    def __init__(self, pool: ThreadPool, table: Array, addresses: Sequence[int]) -> None:
+        row = [0, 0, _SYSCALL_ADDRESS, table.ctypes.data, pool.block.ctypes.data, *addresses]
+        self._rows = np.tile(np.array(row, np.int64), (pool.threads, 1))
+        self.regions = self._rows[:, len(row) - len(addresses) :]
+        """Those addresses, for each thread. They may be changed between calls."""
         arguments = np.array([_TABLE, 0, _POOL, 0, 8 * len(row)], np.int64)
-        pointers = (array.ctypes.data_as(ctypes.c_void_p) for array in (arguments, regions))  # they hold their arrays
-        return partial(_KERNEL(self._routine("lead").address), *pointers)
+        pointers = (array.ctypes.data_as(ctypes.c_void_p) for array in (arguments, self._rows))  # they hold the arrays
+        self.call: Callable[[], None] = partial(_KERNEL(pool.routine("lead").address), *pointers)
+        self._used: tuple[Array | None, int, int] = None, 0, 0
+
+    def use(self, temporaries: Array, shared: int, scratch: int) -> None:
+        """`temporaries` holds `shared` bytes, then `scratch` bytes for each thread."""
+        if self._used[0] is not temporaries or self._used[1:] != (shared, scratch):
+            start = temporaries.ctypes.data
+            for thread, row in enumerate(self._rows):
+                row[_SCRATCH], row[_SHARED] = start + shared + thread * scratch, start
+            self._used = temporaries, shared, scratch
 
 
 def _call(code: Code, block: Array, *integers: int) -> None:

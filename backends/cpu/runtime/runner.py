@@ -1,26 +1,59 @@
 """The code that walks a launch table, and the worker threads' loop.
 
-A table is int64 words:
+A table is int64 words: a header, and then records. The header is the table's length, the region that holds its
+registers, and the offset and stride in bytes of the tasks' own ones. A record is its length, its kind, and its words.
+A kind that is not negative is the region of a kernel, and the words are that kernel's arguments. Kind has the others.
 
-    table = number of phases, then each phase
-    phase = its length, number of tasks, the start of each task and the end of the last (from the phase's start), tasks
-    task  = calls
-    call  = its length, the region that holds the kernel, the kernel's arguments
+An operand is a number or a register's offset in bytes, times 4, plus its Tag.
 
 Threads claim tasks and wait for finished tasks, never for each other, so a thread that gets no core delays nobody.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from enum import IntEnum
 
 from onert_py.backends.cpu.codegen.function import Function
-from onert_py.backends.cpu.codegen.values import F32, I32, I64, POINTER, Value
-from onert_py.backends.cpu.runtime.plan import KernelSpec
+from onert_py.backends.cpu.codegen.values import F32, F64, I32, I64, POINTER, Value
+from onert_py.backends.cpu.runtime.plan import MAX_TASKS, KernelSpec
 
-MAX_TASKS = 255
-"""In one phase. A ticket is a phase's serial number times 256, plus its number of tasks."""
 
+class Kind(IntEnum):
+    CALL = -1
+    """An operand for the kernel's region, and one for each argument."""
+    MULTIPLY_ADD = -2
+    """This and the next three: the register to write, then the operands."""
+    MIN = -3
+    MAX = -4
+    DIVIDE = -5
+    """Rounding down. A divisor of 0 gives 0."""
+    LOAD = -6
+    """The register, a region, an operand for the offset, and how many of the top bits read are not the value's."""
+    JUMP = -7
+    """If the first operand is below the second, skip as many words as the third says."""
+    FORK = -8
+    """An operand that counts the tasks, the number of bodies, the start of each and the end of the last, bodies."""
+    LEAVE = -9
+    """The status."""
+
+
+class Tag(IntEnum):
+    NUMBER = 0
+    SHARED = 1
+    """Only the leader writes these registers."""
+    OWN = 2
+    """A task's. The first holds its number."""
+
+
+HEADER_WORDS = 4
+STATUS, RESUME, FIRST_FREE_REGISTER = 0, 8, 16
+"""Leaving a table sets these two shared registers: why, and how many words to skip in order to go on."""
+_MAX_ARGUMENTS = 512
+_TABLE_REGION = 3
+
+# A ticket is a phase's serial number times 256, plus its number of tasks.
 # The pool's shared block, in bytes. What different threads write lies on different cache lines.
 TICKET, PHASE, REGIONS, REGIONS_STRIDE, THREADS, SPINS, STOP = range(0, 56, 8)
 FINISHED = 128
@@ -41,22 +74,23 @@ _SPINS_BEFORE_SLEEP = 10_000  # some hundred microseconds: enough to bridge the 
 
 
 @dataclass(frozen=True)
-class Leader(KernelSpec):
+class Lead(KernelSpec):
     """Runs a table. `regions` has a row for each thread. Arguments: the table, the pool's block, the bytes in a row."""
 
     def emit(self, f: Function) -> None:
         table, pool, stride = f.pointer_argument(), f.pointer_argument(), f.integer_argument().to(I64)
         alone = _atomic(pool + BUSY, "xchg", 1).differs(0)  # another run has the workers
-        cursor = [table + 8]
-        for _ in f.range(table.load(I64), carried=cursor):
-            (phase,) = cursor
-            count = (phase + 8).load(I64)
-            by_itself = alone | count.equals(1)
-            with f.when(by_itself):
-                _run_tasks(phase, f.literal(I64, 0), count, f.regions)
+
+        def fork(record: Value, count: Value) -> None:
+            by_itself = alone | (count <= 1)
+            with f.when(by_itself & (count > 0)):
+                for task in f.range(count):
+                    _run_task(record, task, f.regions)
             with f.when(by_itself ^ 1):
-                _share(pool, phase, count, stride)
-            cursor[0] = phase + phase.load(I64) * 8
+                _share(pool, record, count, stride)
+
+        start = f.literal(I64, HEADER_WORDS)
+        _Walker(table, f.regions, f.literal(I64, 0)).walk(table, start, table.load(I64), fork)
         with f.when(alone ^ 1):
             _publish(pool + BUSY, f.literal(I64, 0), "release")
 
@@ -73,7 +107,7 @@ class Start(KernelSpec):
 
 
 @dataclass(frozen=True)
-class Worker(KernelSpec):
+class Work(KernelSpec):
     """Serves a pool until it is stopped. Arguments: the pool's block, the thread's number."""
 
     def emit(self, f: Function) -> None:
@@ -95,7 +129,7 @@ class Stop(KernelSpec):
         _announce(pool, f.literal(I64, 0))
 
 
-ROUTINES = {"lead": Leader(), "start": Start(), "work": Worker(), "stop": Stop()}
+ROUTINES = {"lead": Lead(), "start": Start(), "work": Work(), "stop": Stop()}
 
 
 def _share(pool: Value, phase: Value, count: Value, stride: Value) -> None:
@@ -157,7 +191,7 @@ def _claim_tasks(pool: Value, ticket: Value, thread: Value) -> None:
             claim = pool + CLAIMS + task * CLAIM_STRIDE
             with f.when(_observe(claim) < ticket), f.when(_atomic(claim, "max", ticket) < ticket):
                 regions = (pool + REGIONS).load(POINTER) + thread * (pool + REGIONS_STRIDE).load(I64)
-                _run_tasks((pool + PHASE).load(POINTER), task, task + 1, regions)
+                _run_task((pool + PHASE).load(POINTER), task, regions)
                 _atomic(pool + FINISHED, "add", 1)
 
 
@@ -166,15 +200,94 @@ def _quotient(dividend: Value, divisor: Value) -> Value:
     return (dividend.to(I32).to(F32) / divisor.to(I32).to(F32)).to(I32).to(I64)
 
 
-def _run_tasks(phase: Value, first: Value, stop: Value, regions: Value) -> None:
-    f = phase.f
-    position, end = [(phase + 16 + first * 8).load(I64)], (phase + 16 + stop * 8).load(I64)
-    with f.repeat(position) as again:
-        call = phase + position[0] * 8
-        kernel = (regions + (call + 8).load(I64) * 8).load(POINTER)
-        f.do(f"call void {kernel.name}({call + 16}, {regions})")
-        position[0] += call.load(I64)
-        again.append(position[0] < end)
+def _run_task(fork: Value, task: Value, regions: Value) -> None:
+    walker = _Walker((regions + 8 * _TABLE_REGION).load(POINTER), regions, task)
+    with fork.f.when(_word(walker.table, 3) > 0):
+        walker.own.store(task)
+    body = task.minimum(_word(fork, 3) - 1)
+    walker.walk(fork, _word(fork + body * 8, 4), _word(fork + body * 8, 5))
+
+
+class _Walker:
+    """Emits the loop that does what records say."""
+
+    def __init__(self, table: Value, regions: Value, task: Value) -> None:
+        self.f, self.table, self.regions = table.f, table, regions
+        self.shared = self._region(_word(table, 1))
+        self.own = self.shared + _word(table, 2) + task * _word(table, 3)
+
+    def walk(self, base: Value, start: Value, end: Value, fork: Callable[[Value, Value], None] | None = None) -> None:
+        """The positions count words from `base`. Only the leader, which passes `fork`, can fork or leave."""
+        f, position, skipped = self.f, [start], self.f.stack(8)
+        with f.when(start < end), f.repeat(position) as again:
+            record = base + position[0] * 8
+            kind, following = _word(record, 1), position[0] + record.load(I64)
+            skipped.store(kind.like(0))
+            with f.when(kind >= 0):
+                self._call(kind, record + 16)
+            with f.when(kind < 0):
+                self._compute(kind, record)
+                with f.when(kind.equals(Kind.JUMP)), f.when(self._operand(record, 2) < self._operand(record, 3)):
+                    skipped.store(self._operand(record, 4))
+                if fork:
+                    with f.when(kind.equals(Kind.FORK)):
+                        fork(record, self._operand(record, 2))
+                    with f.when(kind.equals(Kind.LEAVE)):
+                        (self.shared + STATUS).store(_word(record, 2))
+                        (self.shared + RESUME).store(following - start - _word(base, HEADER_WORDS))
+                        skipped.store(end)
+            position[0] = following + skipped.load(I64)
+            again.append(position[0] < end)
+
+    def _compute(self, kind: Value, record: Value) -> None:
+        f = self.f
+        with f.when(kind.equals(Kind.CALL)):
+            words = f.stack(8 * _MAX_ARGUMENTS)
+            for offset in f.range((record.load(I64) - 2) * 8, 8):
+                (words + offset).store(self._operand(record + offset, 2))
+            self._call(words.load(I64), words + 8)
+        with f.when((kind <= Kind.MULTIPLY_ADD) & (kind >= Kind.DIVIDE)):
+            result, a, b = self._register(_word(record, 2)), self._operand(record, 3), self._operand(record, 4)
+            with f.when(kind.equals(Kind.MULTIPLY_ADD)):
+                result.store(a * b + self._operand(record, 5))
+            with f.when(kind.equals(Kind.MIN) | kind.equals(Kind.MAX)):
+                result.store(kind.equals(Kind.MIN).select(a.minimum(b), a.maximum(b)))
+            with f.when(kind.equals(Kind.DIVIDE)):
+                result.store(_floor_divided(a.to(f.word), b.to(f.word)).to(I64))
+        with f.when(kind.equals(Kind.LOAD)):
+            value, spare = (self._region(_word(record, 3)) + self._operand(record, 4)).load(I64), _word(record, 5)
+            self._register(_word(record, 2)).store((value << spare) >> spare)
+
+    def _call(self, region: Value, arguments: Value) -> None:
+        self.f.do(f"call void {self._region(region).name}({arguments}, {self.regions})")
+
+    def _region(self, number: Value) -> Value:
+        return (self.regions + number * 8).load(POINTER)
+
+    def _register(self, operand: Value) -> Value:
+        return (operand & Tag.OWN).differs(0).select(self.own, self.shared) + (operand >> 2)
+
+    def _operand(self, record: Value, index: int) -> Value:
+        """Without a branch, which could seldom be predicted: a number reads its own word."""
+        word = _word(record, index)
+        is_number = (word & 3).equals(Tag.NUMBER)
+        return is_number.select(word >> 2, is_number.select(record, self._register(word)).load(I64))
+
+
+def _word(record: Value, index: int) -> Value:
+    return (record + 8 * index).load(I64)
+
+
+def _floor_divided(dividend: Value, divisor: Value) -> Value:
+    is_zero = divisor.equals(0)
+    divisor = is_zero.select(divisor.like(1), divisor)
+    if dividend.f.target.is_armv7:  # not every such core can divide integers
+        quotient = (dividend.to(F64) / divisor.to(F64)).to(I32)
+    else:
+        quotient = dividend.binary("sdiv", divisor)
+    rest = dividend - quotient * divisor
+    rounded_up = rest.differs(0) & ((rest ^ divisor) < 0)
+    return is_zero.select(quotient.like(0), rounded_up.select(quotient - 1, quotient))
 
 
 def _observe(word: Value) -> Value:

@@ -14,7 +14,7 @@ from onert_py.backends.opencl.device import require_own_process
 from onert_py.backends.opencl.launcher import Launcher
 from onert_py.backends.opencl.memory import DeviceMemory
 from onert_py.exec import Frame, IFunction
-from onert_py.ir import Array, Node, Operand, Tensor
+from onert_py.ir import DYNAMIC, Array, Node, Operand, Tensor
 from onert_py.ir.shapes import Tensors
 from onert_py.support.integers import ceil_div
 
@@ -81,7 +81,8 @@ class Layer(IFunction):
 
     def bind(self, frame: Frame) -> IFunction:
         require_own_process()
-        tensors, launcher = Tensors(frame.tensors), Launcher(self.memory)
+        operands = (*self.node.present_inputs, *self.node.outputs)
+        tensors, launcher = Tensors((x, frame.tensors[x]) for x in operands), Launcher(self.memory)
         own_buffers: dict[Operand, cl.Buffer] = {}
 
         def lowered(argument: Argument) -> list[Any]:
@@ -102,6 +103,10 @@ class Layer(IFunction):
 
     def run(self, frame: Frame) -> None:
         self.bind(frame).run(frame)
+
+    def has_fixed_shape(self, operand: Operand) -> bool:
+        """If not, its extents must not choose the program, or a new length could need another."""
+        return operand in self._expected or (operand.shape is not None and DYNAMIC not in operand.shape)
 
     def c_type(self, operand: Operand) -> str:
         return C_TYPES[self.memory.stored(operand.element.dtype).name]

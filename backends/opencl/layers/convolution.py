@@ -15,7 +15,8 @@ from onert_py.backends.opencl.layers.window import pointwise_axes, why_unsupport
 from onert_py.backends.opencl.memory import DeviceMemory
 from onert_py.backends.opencl.tuning import TILE_SLICES
 from onert_py.ir import Array, Node, Operand, Shape
-from onert_py.ir.shapes import Tensors, Timing
+from onert_py.ir.shapes import Tensors
+from onert_py.ir.timing import Timing
 from onert_py.ops.convolution import Conv, TransposeConv, Weighted
 from onert_py.ops.fused import Fused, members_of
 from onert_py.support.integers import ceil_div
@@ -86,7 +87,7 @@ class ConvolutionLayer(Layer):
         axes = self._axes(tensors[x].shape, tensors[y].shape, tuple(kernel), pixels)
         _, width, _, stride, _, _ = axes[1].tolist()
         spacing = stride if isinstance(op, TransposeConv) else 1
-        tile_pixels = self.tuning.tile_pixels if width > 1 else 1
+        tile_pixels = 1 if width == 1 and self.has_fixed_shape(self.node.output) else self.tuning.tile_pixels
         tiles = pixels // width * spacing * ceil_div(width, tile_pixels * spacing)
         blocks = groups * ceil_div(self.slices(outputs // groups), self._block_slices(outputs // groups))
         sizes = [groups, depth, outputs // groups, x.element.zero_point]

@@ -39,7 +39,7 @@ class GatherLayer(Layer):
         shape = frame.tensors[self.node.output].shape
         rows = self.memory.new_tensor(Tensor(INT32, shape[: len(shape) - len(row)]))
         finder = _RowFinder(self.node, grid, rows)
-        launcher = super().bind(replace(frame, places=frame.places | {self._rows: rows}))
+        launcher = super().bind(replace(frame, places={**frame.places, self._rows: rows}))
         if self.node.input(1) in frame.places:
             return FunctionSequence([finder, launcher])
         finder.run(frame)

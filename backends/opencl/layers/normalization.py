@@ -33,7 +33,9 @@ class NormalizationLayer(Layer):
         op, x, y = self.node.op, self.node.input(0), self.node.output
         assert isinstance(op, Normalize | L2Normalize)
         axes = op.axes if isinstance(op, Normalize) else (-1,)
-        reduction = Reduction(tensors[x].shape, tuple(map(tensors[x].axis, axes)), self.tuning.lanes)
+        reduction = Reduction(
+            tensors[x].shape, tuple(map(tensors[x].axis, axes)), self.tuning.lanes, self.has_fixed_shape(x)
+        )
         # They hold floats, which fp16 must not narrow.
         means, squares = Operand(INT32), Operand(INT32)
         tensors[means] = tensors[squares] = Tensor(INT32, reduction.kept_shape)

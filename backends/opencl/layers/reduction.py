@@ -21,13 +21,17 @@ _RUN_LENGTH = 1024
 class Reduction:
     """The walks of kernels/reduce.cl: over the axes that are kept, and over those that are reduced."""
 
-    def __init__(self, shape: Shape, axes: Shape, lanes: int) -> None:
+    def __init__(self, shape: Shape, axes: Shape, lanes: int, is_fixed: bool) -> None:
         self.kept_shape = tuple(1 if axis in axes else extent for axis, extent in enumerate(shape))
         reduced_shape = tuple(extent if axis in axes else 1 for axis, extent in enumerate(shape))
         self.count = math.prod(reduced_shape)
-        self._along_rows = max((axis for axis, extent in enumerate(shape) if extent != 1), default=None) in axes
-        self._kept = Walk.broadcasting([self.kept_shape, shape], 1 if self._along_rows else lanes)
-        self._reduced = Walk.over(reduced_shape, [broadcast_strides(shape, len(shape))], _RUN_LENGTH)
+        reduces_rows = max((axis for axis, extent in enumerate(shape) if extent != 1), default=None) in axes
+        self._along_rows = reduces_rows if is_fixed else len(shape) - 1 in axes
+        # Either program is right for any shape, if it takes one value at a time where vectors do not fit.
+        span = 1 if reduces_rows or self._along_rows else lanes
+        run_length = 1 if self._along_rows and not reduces_rows else _RUN_LENGTH
+        self._kept = Walk.broadcasting([self.kept_shape, shape], span)
+        self._reduced = Walk.over(reduced_shape, [broadcast_strides(shape, len(shape))], run_length)
 
     def launch(self, defines: dict[str, object], *arguments: Argument) -> KernelRun:
         defines = defines | ({"ALONG_ROWS": 1} if self._along_rows else {})
@@ -51,7 +55,8 @@ class ReduceLayer(Layer):
     def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
         op, x, y = self.node.op, self.node.input(0), self.node.output
         assert isinstance(op, Reduce)
-        reduction = Reduction(tensors[x].shape, op.axes(tensors[x], tensors[self.node.input(1)]), self.tuning.lanes)
+        axes = op.axes(tensors[x], tensors[self.node.input(1)])
+        reduction = Reduction(tensors[x].shape, axes, self.tuning.lanes, self.has_fixed_shape(x))
         defines = self.type_defines(x, y) | {"FUNCTION": f"BINARY_{REDUCING_FUNCTIONS[op.kind]}"}
         if rescales := x.element.quantized and op.kind in ("Sum", "Mean"):
             defines["ROUNDING"] = "TWICE"

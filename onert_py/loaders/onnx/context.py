@@ -9,8 +9,8 @@ import onnx
 
 from onert_py.errors import ModelError, UnsupportedError
 from onert_py.ir import Operand, Tensor
+from onert_py.ir.facts import Facts
 from onert_py.loaders.onnx.functions import domain_of
-from onert_py.loaders.onnx.sketches import Sketches
 from onert_py.loaders.onnx.tensors import TensorReader
 from onert_py.loaders.request import Request
 
@@ -27,7 +27,7 @@ class ModelContext:
         self.request = request
         self.tensors = TensorReader(read_beside)
         self.functions = {(domain_of(each), each.name, each.overload): each for each in proto.functions}
-        self.sketches = Sketches()
+        self.facts = Facts(lambda operand: operand.shape)
         self.variables: dict[str, Tensor] = {}
         self.named: dict[str | int, Operand] = {}
         self.unsupported: dict[str, None] = {}

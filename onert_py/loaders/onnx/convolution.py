@@ -8,8 +8,8 @@ from onert_py.errors import UnsupportedError
 from onert_py.ir import INT64, Op, Operand, Shape
 from onert_py.loaders.onnx.declare import is_static
 from onert_py.loaders.onnx.layout import binary, channels_last, on_channels_last, transposed
-from onert_py.loaders.onnx.operator import Operator, converts, integers, scalar
-from onert_py.loaders.onnx.shapes import reshaped
+from onert_py.loaders.onnx.operator import Operator, converts, scalar
+from onert_py.loaders.onnx.shapes import axes_from, reshaped
 from onert_py.ops.convolution import Conv, TransposeConv
 from onert_py.ops.elementwise import Unary
 from onert_py.ops.grid_sampling import DeformConv
@@ -34,26 +34,20 @@ def window_of(operator: Operator, count: int) -> Window:
 
 def conv_of(operator: Operator, weights: Operand) -> tuple[Conv, int]:
     """The op, and the rank of its tensors."""
-    rank = len(weights.shape) if weights.shape else operator.rank()
-    groups, channels = operator.attribute("group", 1), (operator.input(0).shape or ())[1:2]
+    kernel = operator.attribute("kernel_shape", ())
+    rank = len(weights.shape) if weights.shape else len(kernel) + 2 if kernel else operator.rank()
+    groups = operator.attribute("group", 1)
     depth = (weights.shape or ())[1:2]
-    if channels and depth and is_static(channels + depth) and channels[0] != groups * depth[0]:
-        raise ValueError(f"{groups} groups of {depth[0]} channels do not fit an input of {channels[0]}")
-    return Conv(window_of(operator, rank - 2), depthwise=groups > 1 and depth == (1,)), rank
-
-
-def with_channels(operator: Operator, x: Operand, weights: Operand) -> Operand:
-    """Declare the input's channels, which the weights fix, since backends derive the groups from them."""
-    if weights.shape and weights.shape[1] > 0 and not x.is_constant and x.shape and x.shape[1:2] == (-1,):
-        x.shape = (x.shape[0], weights.shape[1] * operator.attribute("group", 1), *x.shape[2:])
-    return x
+    if groups < 1:
+        raise ValueError(f"it cannot have {groups} groups")
+    return Conv(window_of(operator, rank - 2), depthwise=groups > 1 and depth == (1,), groups=groups), rank
 
 
 @converts("Conv")
 def conv(operator: Operator) -> Operand:
     weights = operator.input(1)
     op, rank = conv_of(operator, weights)
-    x = with_channels(operator, operator.input(0), weights)
+    x = operator.input(0)
     return on_channels_last(operator, op, [x, channels_last(operator, weights, rank), *operator.inputs[2:]], rank)
 
 
@@ -137,7 +131,7 @@ def max_unpool(operator: Operator) -> Op:
 
 
 def over_pixels(operator: Operator, kind: str, x: Operand) -> Operand:
-    return operator.compute(Reduce(kind, keep_dims=True), [x, integers(range(2, operator.rank()))])
+    return operator.compute(Reduce(kind, keep_dims=True), [x, axes_from(operator, x, 2)])
 
 
 @converts("GlobalAveragePool", "GlobalMaxPool")

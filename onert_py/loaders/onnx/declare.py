@@ -3,26 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 import onnx
 from onnx import helper, numpy_helper, shape_inference
 
-from onert_py.errors import ExecutionError
-from onert_py.ir import DYNAMIC, Node, Operand, Shape, Tensor
-from onert_py.ir.shapes import Tensors, Timing
+from onert_py.ir import DYNAMIC, Node, Operand, Shape
+from onert_py.ir.facts import Facts
+from onert_py.ir.shapes import fold
 from onert_py.loaders.onnx.tensors import type_of
-from onert_py.ops.elementwise import Elementwise
-from onert_py.ops.movement import Movement
-from onert_py.ops.reshape import Reshaping
-from onert_py.partial_shapes import broadcast
 
 _MOST_SHAPE_VALUES = 64
 """Larger constants are weights, whose values say nothing about shapes."""
-_LARGE_EXTENTS = (20160, 40320)
-"""Stand-ins for a dynamic dimension. They have many divisors, so that most reshapes take them."""
 _COMPLAINTS = shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError
-_Dimension = tuple[Operand, int]
 
 
 def is_static(shape: Shape | None) -> bool:
@@ -76,56 +68,25 @@ def inferred_types(
     return [result.get(name, onnx.TypeProto()) for name in renamed.output]
 
 
-def fold(node: Node) -> bool:
-    """Make the outputs constants, if the inputs are. Quantized weights stay as they are, for the integer kernels."""
-    operands = [*node.present_inputs, *node.outputs]
-    if not node.op.pure or not all(x.is_constant for x in node.present_inputs):
-        return False
-    if any(operand.element.quantized for operand in operands):
-        return False
-    tensors = Tensors()
-    try:
-        tensors.propagate([node], {node: Timing.BIND})
-    except ExecutionError:
-        return False
+def declare_outputs(node: Node, facts: Facts) -> bool:
+    """Add what the op can tell to the outputs' declared shapes. True if it tells their values, and they are constants.
+
+    Quantized weights are not folded, for the sake of the integer kernels.
+    """
+    if not any(operand.element.quantized for operand in (*node.present_inputs, *node.outputs)) and fold(node):
+        return True
+    facts.update([node])
+    values = [data for data in map(facts.numbers, node.outputs) if data is not None]
+    if len(values) == len(node.outputs) > 0:
+        for operand, data in zip(node.outputs, values):
+            operand.data, operand.shape = data, data.shape
+        return True
     for operand in node.outputs:
-        operand.data, operand.shape = tensors[operand].data, tensors[operand].shape
-    return True
+        declare_shape(operand, facts.shape(operand), facts)
+    return False
 
 
-def declare_shapes(node: Node) -> None:
-    """Add to the outputs' declared shapes what the op itself can tell."""
-    for operand, shape in zip(node.outputs, _shapes(node)):
-        operand.shape = merged(shape, operand.shape)
-
-
-def _shapes(node: Node) -> list[Shape | None]:
-    shapes = [operand.shape for operand in node.present_inputs if operand.shape is not None]
-    needed = filter(None, map(node.optional_input, node.op.shape_inputs))
-    if node.op.data_dependent or len(shapes) < len(node.present_inputs) or not all(x.is_constant for x in needed):
-        return []
-    if isinstance(node.op, Elementwise):
-        return [broadcast(shapes)]
-    # An extent that is the same whatever the dynamic dimensions are does not depend on them.
-    try:
-        if all(map(is_static, shapes)):
-            return list(_shapes_at(node, 0))
-        trials = [_shapes_at(node, extent) for extent in _LARGE_EXTENTS]
-    except ExecutionError:
-        return []
-    variations: list[tuple[int, _Dimension | None]] = [(0, None), (1, None)]
-    if not isinstance(node.op, Movement | Reshaping):  # in other ops, equal extents can cancel out
-        dimensions = ((x, at) for x in node.present_inputs for at, n in enumerate(x.shape or ()) if n == DYNAMIC)
-        variations += [(_LARGE_EXTENTS[0], dimension) for dimension in dimensions]
-    for extent, tripled in variations:
-        with suppress(ExecutionError):
-            trials.append(_shapes_at(node, extent, tripled))
-    return [common(each) for each in zip(*trials)]
-
-
-def _shapes_at(node: Node, extent: int, tripled: _Dimension | None = None) -> list[Shape]:
-    def at_extent(x: Operand) -> Tensor:
-        shape = [extent * (3 if (x, at) == tripled else 1) if n == DYNAMIC else n for at, n in enumerate(x.shape or ())]
-        return Tensor(x.element, tuple(shape), x.data)
-
-    return [tensor.shape for tensor in node.infer([at_extent(x) if x else None for x in node.inputs])]
+def declare_shape(operand: Operand, shape: Shape | None, facts: Facts) -> None:
+    operand.shape = merged(shape, operand.shape)
+    if operand.shape is not None:
+        facts.declare(operand, operand.shape)

@@ -6,7 +6,7 @@ from onert_py.ir import INT64, Op, Operand
 from onert_py.loaders.onnx.casts import FLOAT64, cast
 from onert_py.loaders.onnx.layout import transposed
 from onert_py.loaders.onnx.operator import Operator, converts, integers, scalar
-from onert_py.loaders.onnx.shapes import END, counted, extent, extents, reshaped
+from onert_py.loaders.onnx.shapes import END, axes_from, counted, extent, extents, reshaped
 from onert_py.ops.detection import SuppressByClass
 from onert_py.ops.elementwise import Binary
 from onert_py.ops.gather import Gather, GatherElements, GatherND, ReverseSequence
@@ -61,12 +61,15 @@ def scatter(operator: Operator) -> Op | Operand:
 
 @converts("TensorScatter")
 def tensor_scatter(operator: Operator) -> None:
-    cache, update, rank = operator.input(0), operator.input(1), operator.rank()
-    axis = range(rank)[operator.attribute("axis", -2)]
-    steps = counted(operator, extent(operator, update, axis))
-    positions = reshaped(operator, steps, -1, *[1] * (rank - axis - 1))
+    cache, update, axis = operator.input(0), operator.input(1), operator.attribute("axis", -2)
+
+    def along(vector: Operand, first: int) -> Operand:
+        ones = operator.apply("Expand", integers(1), extents(operator, axes_from(operator, cache, first)))
+        return operator.apply("Reshape", vector, operator.apply("ScatterElements", ones, integers([0]), integers([-1])))
+
+    positions = along(counted(operator, extent(operator, update, axis)), axis)
     if starts := operator.optional_input(2):
-        positions = operator.apply("Add", positions, reshaped(operator, starts, -1, *[1] * (rank - 1)))
+        positions = operator.apply("Add", positions, along(starts, 0))
     if operator.choice("mode", {"linear": False, "circular": True}, "linear"):
         positions = operator.apply("Mod", positions, extent(operator, cache, axis))
     positions = operator.apply("Expand", positions, extents(operator, update))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from onert_py.ir import Element, Op, Operand
 from onert_py.loaders.onnx.operator import Operator, integers
+from onert_py.loaders.onnx.shapes import all_axes
 from onert_py.ops.elementwise import Binary
 from onert_py.ops.movement import Transpose
 
@@ -38,10 +39,19 @@ def along_last_axis(operator: Operator, op: Op, x: Operand, axis: int) -> Operan
     """Apply an op that works along the last axis to this one."""
     if axis == -1:
         return operator.compute(op, [x])
-    order = list(range(operator.rank()))
+    if x.shape is None:
+        return _along_last_axis_of_any_rank(operator, op, x, axis)
+    order = list(range(len(x.shape)))
     order.append(order.pop(axis))
     result = operator.compute(op, [transposed(operator, x, order)])
     return transposed(operator, result, map(order.index, range(len(order))))
+
+
+def _along_last_axis_of_any_rank(operator: Operator, op: Op, x: Operand, axis: int) -> Operand:
+    """Swapping two axes is its own inverse."""
+    axes, ends = all_axes(operator, x), integers([axis, -1])
+    order = operator.apply("ScatterElements", axes, ends, operator.apply("Gather", axes, integers([-1, axis])))
+    return operator.compute(Transpose(), [operator.compute(op, [operator.compute(Transpose(), [x, order])]), order])
 
 
 def binary(operator: Operator, kind: str, a: Operand, b: Operand) -> Operand:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Literal
 
-import numpy as np
-
 from onert_py.ir import Op, Operand
 from onert_py.loaders.onnx.layout import on_channels_last, transposed
 from onert_py.loaders.onnx.operator import Operator, converts, integers, scalar
@@ -67,7 +65,7 @@ def pad(operator: Operator) -> None:
     x, pads = operator.input(0), operator.integers(1, "pads") or operator.input(1)
     amounts = transposed(operator, reshaped(operator, pads, 2, -1), (1, 0))
     if axes := operator.optional_input(3):
-        nothing = integers(np.zeros((operator.rank(), 2)))
+        nothing = operator.apply("Mul", reshaped(operator, all_axes(operator, x), -1, 1), integers([0, 0]))
         amounts = operator.compute(ScatterND(from_end=True), [nothing, reshaped(operator, axes, -1, 1), amounts])
     if mode := operator.choice("mode", _BORDERS, "constant"):
         if amounts.data is None or (amounts.data < 0).any():  # what is cropped takes no part in the border

@@ -10,11 +10,11 @@ from onert_py.ir.verifier import MAX_RANK
 from onert_py.loaders.onnx.casts import cast
 from onert_py.loaders.onnx.layout import along_last_axis, binary
 from onert_py.loaders.onnx.operator import Operator, converts, integers, scalar
-from onert_py.loaders.onnx.shapes import extents, reshaped
+from onert_py.loaders.onnx.shapes import axes_from, extents, reshaped
 from onert_py.ops.elementwise import Unary
 from onert_py.ops.normalization import L2Normalize, LocalResponseNorm, Normalize
 from onert_py.ops.reduction import Reduce
-from onert_py.ops.reshape import Reshape
+from onert_py.ops.reshape import ExpandDims, Reshape
 from onert_py.ops.softmax import LogSoftmax, Softmax
 
 
@@ -23,10 +23,12 @@ def _widened(operator: Operator, x: Operand) -> Operand:
     return x if x.element.dtype.itemsize >= 4 else cast(operator, x, FLOAT32)
 
 
-def _moments(operator: Operator, x: Operand, axes: Operand) -> tuple[Operand, Operand, Operand]:
+def _moments(
+    operator: Operator, x: Operand, axes: Operand, is_centered: bool = True
+) -> tuple[Operand, Operand, Operand]:
     """The mean, the deviations from it, and the variance."""
     mean = operator.compute(Reduce("Mean", keep_dims=True), [x, axes])
-    deviations = binary(operator, "Sub", x, mean)
+    deviations = binary(operator, "Sub", x, mean) if is_centered else x
     squares = operator.compute(Unary("Square"), [deviations])
     return mean, deviations, operator.compute(Reduce("Mean", keep_dims=True), [squares, axes])
 
@@ -40,7 +42,8 @@ def _by_channel(operator: Operator, index: int, element: Element) -> Operand:
     values = cast(operator, operator.input(index), element)
     if len(values.shape or ()) > 1:  # old opsets may have a value for each pixel too
         return values
-    return reshaped(operator, values, -1, *[1] * (operator.rank() - 2))
+    after_channels = binary(operator, "Sub", axes_from(operator, operator.input(0), 2), integers(1))
+    return operator.compute(ExpandDims(), [reshaped(operator, values, -1), after_channels])
 
 
 def _affine(operator: Operator, x: Operand, gain: Operand, offset: Operand) -> Operand:
@@ -52,7 +55,9 @@ def batch_normalization(operator: Operator) -> Operand:
     x = _widened(operator, operator.input(0))
     gain, offset, mean, variance = (_by_channel(operator, index, x.element) for index in range(1, 5))
     if operator.attribute("training_mode", 0):
-        mean, _, variance = _moments(operator, x, integers([0, *range(2, operator.rank())]))
+        mean, _, variance = _moments(
+            operator, x, operator.apply("Concat", integers([0]), axes_from(operator, x, 2), axis=0)
+        )
         for at, current in zip(range(1, len(operator.outputs)), (mean, variance)):
             operator.outputs[at] = _running(operator, operator.input(at + 2), current)
     elif len(operator.outputs) > 1:
@@ -74,7 +79,7 @@ def _running(operator: Operator, old: Operand, current: Operand) -> Operand:
 def instance_normalization(operator: Operator) -> Operand:
     """In reductions and arithmetic, which work in either layout."""
     x = _widened(operator, operator.input(0))
-    _, deviations, variance = _moments(operator, x, integers(range(2, operator.rank())))
+    _, deviations, variance = _moments(operator, x, axes_from(operator, x, 2))
     factor = binary(operator, "Mul", _inverse_deviation(operator, variance), _by_channel(operator, 1, x.element))
     return _affine(operator, deviations, factor, _by_channel(operator, 2, x.element))
 
@@ -97,15 +102,20 @@ def group_normalization(operator: Operator) -> Operand:
 @converts("LayerNormalization", "RMSNormalization")
 def layer_normalization(operator: Operator) -> Operand:
     x, axis = operator.input(0), operator.attribute("axis", -1)
-    first = axis if axis < 0 else axis - operator.rank()
-    if not -MAX_RANK <= first < 0:
+    if not -MAX_RANK <= axis < (MAX_RANK if x.shape is None else len(x.shape)):
         raise ValueError(f"axis {axis} does not exist")
-    axes = tuple(range(first, 0))
-    if len(operator.outputs) > 1:
-        mean, _, variance = _moments(operator, _widened(operator, x), integers(axes))
+    is_centered = operator.code == "LayerNormalization"
+    if len(operator.outputs) > 1 or (axis >= 0 and x.shape is None):
+        wide = _widened(operator, x)
+        mean, deviations, variance = _moments(operator, wide, axes_from(operator, x, axis), is_centered)
         statistics = zip((mean, _inverse_deviation(operator, variance)), operator.outputs[1:])
         operator.outputs[1:] = [cast(operator, value, out.element) for value, out in statistics]
-    op = Normalize(axes, operator.attribute("epsilon", 1e-5), centered=operator.code == "LayerNormalization")
+    if axis >= 0 and x.shape is None:  # the op counts its axes, which only the run can
+        normal = binary(operator, "Mul", deviations, _inverse_deviation(operator, variance))
+        gain, offset = (cast(operator, operator.optional_input(at) or scalar(0, x), wide.element) for at in (1, 2))
+        return _affine(operator, normal, gain, offset)
+    first = axis if axis < 0 else axis - operator.rank()
+    op = Normalize(tuple(range(first, 0)), operator.attribute("epsilon", 1e-5), is_centered)
     return operator.compute(op, operator.inputs, operator.output.element)
 
 

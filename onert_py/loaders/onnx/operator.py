@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from onert_py.errors import UnsupportedError
 from onert_py.ir import FLOAT32, Array, Element, Node, Op, Operand, Shape
-from onert_py.loaders.onnx.declare import declare_shapes, fold
+from onert_py.loaders.onnx.declare import declare_outputs
 
 if TYPE_CHECKING:
     from onert_py.loaders.onnx.scope import Scope
@@ -110,8 +110,7 @@ class Operator:
         index, code = self.scope.origin
         node = Node(op, list(inputs), list(self.outputs if outputs is None else outputs), (index,), code=code)
         node.name = self.proto.name
-        if not (fold(node) or self.scope.context.sketches.fold(node)):
-            declare_shapes(node)
+        if not declare_outputs(node, self.scope.context.facts):
             self.scope.nodes.append(node)
 
     def compute(

@@ -8,6 +8,7 @@ from onert_py.loaders.onnx.layout import binary, on_channels_last
 from onert_py.loaders.onnx.normalization import softmax_of
 from onert_py.loaders.onnx.operator import Operator, converts, integers
 from onert_py.loaders.onnx.quantized import dequantized, quantized
+from onert_py.loaders.onnx.shapes import axes_from
 from onert_py.ops.elementwise import Unary
 from onert_py.ops.logic import Select
 from onert_py.ops.movement import Concat
@@ -72,7 +73,7 @@ def concat(operator: Operator) -> Operand:
 @converts("QLinearGlobalAveragePool", domain=_DOMAIN)
 def global_average_pool(operator: Operator) -> Operand:
     shift = operator.choice("channels_last", {0: 0, 1: 1}, 0)
-    axes = integers(range(2 - shift, operator.rank() - shift))
+    axes = operator.apply("Sub", axes_from(operator, operator.input(0), 2), integers(shift))
     return _result(operator, operator.compute(Reduce("Mean", keep_dims=True), [_real(operator, 0), axes]), 3)
 
 

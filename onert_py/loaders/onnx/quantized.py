@@ -14,7 +14,7 @@ from onnx import helper
 from onert_py.errors import UnsupportedError
 from onert_py.ir import FLOAT32, INT32, Element, Op, Operand, Quantization
 from onert_py.loaders.onnx.casts import cast
-from onert_py.loaders.onnx.convolution import conv_of, with_channels
+from onert_py.loaders.onnx.convolution import conv_of
 from onert_py.loaders.onnx.layout import binary, channels_last, channels_second
 from onert_py.loaders.onnx.operator import Operator, converts, integers
 from onert_py.loaders.onnx.shapes import extents, reshaped
@@ -171,7 +171,7 @@ def qlinear_matmul(operator: Operator) -> Operand:
 def qlinear_conv(operator: Operator) -> Operand:
     weights = operator.input(3)
     op, rank = conv_of(operator, weights)
-    x = channels_last(operator, with_channels(operator, operator.input(0), weights), rank)
+    x = channels_last(operator, operator.input(0), rank)
     return channels_second(
         operator, _requantized_product(operator, op, x, channels_last(operator, weights, rank), 0), rank
     )

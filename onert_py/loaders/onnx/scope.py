@@ -14,7 +14,7 @@ from onert_py.errors import ModelError, UnsupportedError
 from onert_py.ir import FLOAT32, Node, Op, Operand
 from onert_py.ir.model import MAX_NESTING
 from onert_py.loaders.onnx.context import ModelContext
-from onert_py.loaders.onnx.declare import inferred_types, merged
+from onert_py.loaders.onnx.declare import declare_shape, inferred_types, merged
 from onert_py.loaders.onnx.functions import (
     bound_nodes,
     domain_of,
@@ -80,7 +80,8 @@ class Scope:
             if isinstance(result, Op):
                 operator.emit(result, inputs)
             elif result:
-                result.shape = merged(result.shape, operator.output.shape)
+                if result not in inputs:  # others read it too, and what holds where this node runs may not for them
+                    declare_shape(result, merged(result.shape, operator.output.shape), self.context.facts)
                 operator.outputs[0] = result
         else:
             self.expand(operator)

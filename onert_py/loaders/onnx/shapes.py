@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from onert_py.errors import UnsupportedError
-from onert_py.ir import INT64, Array, Op, Operand
-from onert_py.loaders.onnx.declare import is_static, merged
+from onert_py.ir import DYNAMIC, INT64, Array, Op, Operand
+from onert_py.ir.verifier import MAX_RANK
+from onert_py.loaders.onnx.declare import is_static
 from onert_py.loaders.onnx.operator import Operator, converts, integers
 from onert_py.ops.movement import BroadcastTo
 from onert_py.ops.reduction import Reduce
@@ -39,7 +40,14 @@ def counted(operator: Operator, count: Operand) -> Operand:
 
 
 def all_axes(operator: Operator, x: Operand) -> Operand:
+    if x.shape is not None:
+        return integers(range(len(x.shape)))
     return counted(operator, extents(operator, extents(operator, x)))
+
+
+def axes_from(operator: Operator, x: Operand, first: int) -> Operand:
+    """The axes of x from this one on. They are a constant if its rank is declared."""
+    return operator.compute(Slice(), [all_axes(operator, x), integers([first]), integers([END])])
 
 
 def reshaped(operator: Operator, x: Operand, *shape: int) -> Operand:
@@ -58,7 +66,7 @@ def constant(operator: Operator) -> Operand:
 def constant_of_shape(operator: Operator) -> Operand:
     value: Array = operator.attribute("value", np.zeros((), np.float32))
     shape = operator.input(0)
-    declared = operator.scope.context.sketches.as_shape(shape)
+    declared = (DYNAMIC,) * shape.shape[0] if shape.shape and 0 <= shape.shape[0] <= MAX_RANK else None
     return operator.compute(BroadcastTo(), [Operand.constant(value.reshape(())), shape], shape=declared)
 
 
@@ -84,7 +92,6 @@ def range_(operator: Operator) -> Op:
 
 @converts("Reshape")
 def reshape(operator: Operator) -> Op:
-    operator.output.shape = merged(operator.output.shape, operator.scope.context.sketches.as_shape(operator.input(1)))
     return Reshape(zero_copies=not operator.attribute("allowzero", 0))
 
 

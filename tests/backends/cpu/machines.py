@@ -3,7 +3,7 @@
 import ctypes
 import mmap
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from unittest.mock import patch
 
 import numpy as np
@@ -12,10 +12,11 @@ import onert_py
 from onert_py.backends.cpu import host, machine
 from onert_py.backends.cpu.layers import base
 from onert_py.backends.cpu.runtime import launch
-from onert_py.backends.cpu.runtime.plan import Temporary
+from onert_py.backends.cpu.runtime.pool import Leader
 from onert_py.backends.cpu.target import TARGETS
-from onert_py.compiler import memory_planner
-from onert_py.exec.memory import HOST_ALIGNMENT, HOST_SLACK, HostMemory, HostTensor
+from onert_py.exec import memory_planner
+from onert_py.exec.buffers import Arena, Buffer
+from onert_py.exec.memory import HOST_ALIGNMENT, HOST_SLACK, HostMemory
 
 POISON = 0xFF
 """As a float it is NaN, so a result that depends on a byte that nothing wrote is wrong too."""
@@ -57,7 +58,7 @@ class Setup:
 @contextmanager
 def guarded_memory():
     """Fails if anything is written beside a tensor or a thread's scratch. A read past the slack hits a closed page."""
-    guards, tensors, link = [], {}, launch.Launch._link
+    guards, use = [], Leader.use
 
     def allocate(size, fill=0):
         room = size + HOST_SLACK + -size % HOST_ALIGNMENT
@@ -69,32 +70,26 @@ def guarded_memory():
         guards.extend([before, after])
         return buffer
 
-    def number_blocks(blocks, alignment):
-        """In place of offsets: only aliases then share a place."""
-        for number, block in enumerate(blocks):
-            block.offset = number
-        return 0
+    def uninitialized(memory, size):
+        buffer = allocate(size, POISON)
+        return buffer, buffer.ctypes.data
 
-    def tensor_apart(memory, arena, storage):
-        size = int(np.prod(storage.shape)) * storage.element.dtype.itemsize
-        key = arena.ctypes.data, storage.offset, size
-        if key not in tensors:
-            tensors[key] = allocate(size, POISON)
-        return HostTensor(tensors[key], replace(storage, offset=0))
+    def exact_buffer(arena, memory, number, size):
+        content, address = uninitialized(memory, size)
+        return Buffer(content, size, address)
 
-    def link_with_guards(self, frame):
-        scratch, shared = (max(plan.sizes[where] for plan in self.plans) + HOST_SLACK for where in Temporary)
-        call = link(self, frame)
-        ends = range(shared, self._temporaries.size + 1, scratch)
-        guards.extend(self._temporaries[end - HOST_SLACK : end] for end in ends)
-        return call
+    def use_with_guards(leader, temporaries, shared, scratch):
+        use(leader, temporaries, shared, scratch)
+        guards.extend(temporaries[end - HOST_SLACK : end] for end in range(shared, temporaries.size + 1, scratch))
 
     with (
         patch.object(HostMemory, "allocate", lambda memory, size: allocate(size)),
-        patch.object(HostMemory, "tensor", tensor_apart),
-        patch.object(memory_planner, "assign_offsets", number_blocks),
+        patch.object(HostMemory, "uninitialized", uninitialized),
+        patch.object(Arena, "buffer", exact_buffer),
+        patch.object(memory_planner, "is_fixed", lambda size: False),  # so that only aliases share a buffer
+        patch.object(memory_planner, "_taking_turns", lambda blocks: [[block] for block in blocks]),
         patch.object(launch, "_temporaries", lambda execution, size: allocate(size, POISON)),
-        patch.object(launch.Launch, "_link", link_with_guards),
+        patch.object(Leader, "use", use_with_guards),
     ):
         yield
     assert all((guard == POISON).all() for guard in guards), "a kernel wrote outside its buffers"

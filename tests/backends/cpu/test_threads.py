@@ -99,7 +99,7 @@ def test_workers_spin_only_if_each_has_a_core(monkeypatch, cores, spins):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(cores)))
     pool = Machine(host.host_target(), threads=3, cache_bytes=1 << 20, spin=True).pool
     pool.start()
-    assert pool._block[SPINS : SPINS + 8].any() == spins
+    assert pool.block[SPINS : SPINS + 8].any() == spins
 
 
 def test_idle_workers_sleep_and_wake_for_the_next_run(case, expected):

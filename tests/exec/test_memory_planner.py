@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from onert_py import Session
-from onert_py.compiler.memory_planner import Allocation, assign_offsets, packed_tightly
-from onert_py.exec import HOST
-from tests.support.graphs import chain, execution_of
+from onert_py.exec.memory_planner import Allocation, assign_offsets, packed_tightly
+from tests.support.graphs import chain
 
 
 def random_blocks(seed, unit):
@@ -42,5 +41,4 @@ def test_small_blocks_that_share_bytes_share_their_middle(seed):
 @pytest.mark.parametrize("executor", ["Linear", "Dataflow", "Parallel"])
 def test_a_long_chain_needs_room_for_two_tensors(executor):
     session = Session(chain(*["NEG", "SIN"] * 10, shape=(256,)), "reference", executor=executor)
-    (workspace,) = execution_of(session).private.values()
-    assert workspace.arenas[HOST][0] == 2 * 1024
+    assert session.default_stream.arena_bytes() == {"host": 2 * 1024}

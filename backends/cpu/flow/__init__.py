@@ -1,0 +1,1 @@
+"""Loops whose bodies are native, run as one launch."""
