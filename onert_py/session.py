@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 
 __all__ = ["Placement", "Session", "TensorInfo"]
 
+_PICKLE_VERSION = 2
+
 
 @dataclass(frozen=True)
 class Placement:
@@ -154,10 +156,14 @@ class Session:
 
     def __getstate__(self) -> tuple[Any, ...]:
         """Compiled code fits one machine, so a copy is loaded afresh and then given the model's state."""
-        return self._open().source.content(), self._arguments, list(self.default_stream.save().values())
+        variables = list(self.default_stream.save().values())
+        return _PICKLE_VERSION, self._open().source.content(), self._arguments, variables
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        model, arguments, variables = state
+        version, *fields = state if isinstance(state[0], int) else (1, *state)  # the first had no number
+        if version > _PICKLE_VERSION:
+            raise OnertError(f"this Session was pickled in format {version}, by a later release; upgrade onert_py")
+        model, arguments, variables = fields
         Session.__init__(self, model, **arguments)
         for variable, value in zip(self.default_stream.variables.values(), variables):
             variable[...] = value

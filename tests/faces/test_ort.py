@@ -7,6 +7,7 @@ import pytest
 from onnxruntime.capi import onnxruntime_pybind11_state as real_errors
 
 from onert_py import OnertError, ort
+from tests.support.onnx_text import parse
 from tests.support.samples import onnx_model
 
 FEED = {"x": np.float32([[1, -2], [3, 4]]), "n": np.array(3)}
@@ -80,3 +81,17 @@ def test_another_provider_is_passed_over_with_a_warning(path):
     with pytest.warns(UserWarning, match="no CUDAExecutionProvider"):
         session = ort.InferenceSession(path, providers=["CUDAExecutionProvider", "CPUExecutionProvider"])
     assert session.get_providers() == ["CPUExecutionProvider"]
+
+
+def test_only_the_outputs_that_are_asked_for_are_computed():
+    """The others would fail."""
+    text = """g (float[N] x, int64[1] at, bool c) => (float[N] a, float[1] b, float[N] p, float[1] q) {
+        a = Neg(x) b = Gather(x, at)
+        p, q = If<then_branch = t () => (u, v) { u = Abs(x) v = Gather(x, at) },
+                  else_branch = e () => (w, z) { w = Relu(x) z = Gather(a, at) }>(c) }"""
+    session = ort.InferenceSession(parse(text).SerializeToString())
+    feed = {"x": np.float32([1, -2]), "at": np.array([5]), "c": np.array(True)}
+    assert np.array(session.run(["p", "a", "p"], feed)).tolist() == [[1, 2], [-1, 2], [1, 2]]
+    with pytest.raises(OnertError, match="index 5"):
+        session.run(["q"], feed)
+    assert session.run(["b"], feed | {"at": np.array([1])})[0] == -2

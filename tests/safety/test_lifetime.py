@@ -200,3 +200,14 @@ def test_a_child_inherits_no_task_of_a_run_that_the_fork_cut_short():
 
 def test_a_child_forked_during_another_threads_first_load_runs_and_exits():
     subprocess.run([sys.executable, "-c", FORK_DURING_THE_FIRST_LOAD, DIGITS, str(PATIENCE)], cwd=ROOT, check=True)
+
+
+def test_stored_formats_are_told_apart_by_their_versions():
+    session, twin = Session(NEGATE), Session.__new__(Session)
+    version, *fields = session.__getstate__()
+    twin.__setstate__(tuple(fields))  # format 1
+    assert_same(twin.run([X]), [-X])
+    with pytest.raises(OnertError, match="format 3, by a later release"):
+        twin.__setstate__((version + 1, *fields))
+    with pytest.raises(OnertError, match="format 2, of a later release"):
+        session.default_stream.restore({"version": np.array(2)})
