@@ -148,6 +148,8 @@ It raises UnsupportedError with what is unsupported, or ValueError with what is 
 """
 CONVERTERS: dict[tuple[str, str], Converter] = {}
 """By domain and op type."""
+UNOFFICIAL = "(default domain, without a schema)"
+"""The key of what ONNX Runtime runs in the default domain, at opsets for which ONNX has no such operator."""
 BUNDLE_CONVERTERS: set[Converter] = set()
 """Those that take or give sequences and optionals, and so declare their own outputs."""
 

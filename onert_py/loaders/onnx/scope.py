@@ -23,7 +23,7 @@ from onert_py.loaders.onnx.functions import (
     schema_of,
     standard_body,
 )
-from onert_py.loaders.onnx.operator import BUNDLE_CONVERTERS, CONVERTERS, Operator, require_tensors
+from onert_py.loaders.onnx.operator import BUNDLE_CONVERTERS, CONVERTERS, UNOFFICIAL, Operator, require_tensors
 from onert_py.loaders.onnx.tensors import declared
 from onert_py.ops.custom import Custom
 
@@ -71,7 +71,7 @@ class Scope:
             self._call(function, operator, function.attribute_proto)
         elif self._is_custom(node):
             self._emit_custom(operator)
-        elif converter := CONVERTERS.get((domain, node.op_type)):
+        elif converter := CONVERTERS.get((domain if schema else domain or UNOFFICIAL, node.op_type)):
             if converter in BUNDLE_CONVERTERS:
                 operator.outputs = [Operand(FLOAT32)]
             else:
@@ -143,7 +143,7 @@ class Scope:
             return True
         if schema := schema_of(node, self.opsets[domain]):
             return (domain, node.op_type) in CONVERTERS or schema.has_function or schema.has_context_dependent_function  # type: ignore[attr-defined]
-        return bool(domain) and (domain, node.op_type) in CONVERTERS
+        return (domain or UNOFFICIAL, node.op_type) in CONVERTERS
 
     def _value(self, name: str) -> Operand | None:
         if name in self.values:
