@@ -24,6 +24,7 @@ from onert_py.loaders.onnx.functions import (
     standard_body,
 )
 from onert_py.loaders.onnx.operator import BUNDLE_CONVERTERS, CONVERTERS, UNOFFICIAL, Operator, require_tensors
+from onert_py.loaders.onnx.order import writers_first
 from onert_py.loaders.onnx.tensors import declared
 from onert_py.ops.custom import Custom
 
@@ -93,8 +94,9 @@ class Scope:
         defaults = [each.default_value for each in schema.attributes.values() if each.default_value.name]
         self._call(standard_body(schema, operator), operator, defaults)
 
-    def _read_nodes(self, nodes: Iterable[onnx.NodeProto]) -> None:
-        for position, node in enumerate(nodes):
+    def _read_nodes(self, nodes: Sequence[onnx.NodeProto]) -> None:
+        for position in writers_first(nodes, self.values):
+            node = nodes[position]
             if not self.is_inlined:
                 self.origin = position, node.op_type
             while node.output and not node.output[-1]:
