@@ -24,6 +24,8 @@ class Weighted(Op):
     rounding: Rounding = Rounding.TWICE
     dynamic_range: DynamicRange | None = None
     """If set, the float input is quantized, and integer sums are multiplied by its scale times the weights'."""
+    narrow_sums: bool = False
+    """The sums of 16-bit values wrap at 32 bits, as do all sums of 8-bit values and all that are rounded twice."""
 
     @abstractmethod
     def products(self, x: Array, weights: Array) -> Array:
@@ -65,7 +67,7 @@ class Weighted(Op):
             sums: Array = exact_sums(x.centered()).astype(np.int64)
             if bias:
                 sums += bias.data.ravel()
-            if x.dtype.itemsize == 1 and out.quantized:
+            if (x.dtype.itemsize == 1 or self.narrow_sums) and out.quantized:
                 sums = sums.astype(np.int32)  # they wrap, as in LiteRT
             steps = self.rescale(x.element, weights.element, out)(sums) if out.quantized else sums
             return saturate(steps, out, self.activation)

@@ -119,6 +119,37 @@ def transpose_conv(
     )
 
 
+@cases(
+    *(
+        {"code": code, "sums": sums, "biased": biased, "depth": depth}
+        for code in ("CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
+        for sums, biased, depth in [
+            ("int32", True, 8),
+            ("int32", False, 8),
+            ("int32", False, 2048),
+            ("int64", False, 2048),
+        ]
+        if biased or code != "CONV_2D"  # LiteRT wants a bias there
+    )
+)
+def quantized_bias_type(rng, code, sums, biased, depth):
+    """Sums of 32 bits round differently. The deep ones wrap, and so do those with the last bias."""
+    pixels, kernel = ((256,), ()) if code == "FULLY_CONNECTED" else ((1, 16, 16), (1, 1))
+    x, y = T((*pixels, depth), np.int16, 0.001), T((*pixels, 4), np.int16, depth / 800)
+    scales = np.float32([0.01, 0.013, 0.017, 0.011])
+    weights = const(rng.integers(0, 128, (4, *kernel, depth)), np.int8, scale=scales)
+    bias = [const([-900, 0, 77, 2**31 - 9], sums, scale=scales * np.float32(x.scale))] * biased
+    inputs, options = {
+        "CONV_2D": ([x, weights], "Conv2DOptions"),
+        "TRANSPOSE_CONV": ([const(y.shape), weights, x], "TransposeConvOptions"),
+        "FULLY_CONNECTED": ([x, weights], "FullyConnectedOptions"),
+    }[code]
+    fields = {"quantized_bias_type": {"int32": 2, "int64": 4}[sums]} | (
+        {"stride_h": 1, "stride_w": 1} if kernel else {}
+    )
+    return one_op(rng, code, inputs + bias, y, options, [rng.integers(0, 2**15, x.shape, np.int16)], **fields)
+
+
 @cases({"padding": SAME}, {"padding": VALID})
 def mediapipe_transpose_conv(rng, padding):
     x, size = T((1, 4, 6, 5)), (8, 12) if padding == SAME else (9, 13)

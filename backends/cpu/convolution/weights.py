@@ -105,7 +105,8 @@ class IntegerWeights(Weights):
         self.dot = integer_dot(target, x.dtype.itemsize == 1 and _fits(self.values, 8), matrices)
         self.fill = fill = x.zero_point + sign_offset(x.dtype.name, self.dot.input)
         self.keeps_small = self.narrowest() == "int4"
-        self._adds_bias_late = x.dtype.itemsize > 1 and self.op.rounding is not Rounding.TWICE  # it has 64 bits
+        wraps = x.dtype.itemsize == 1 or self.op.narrow_sums or self.op.rounding is Rounding.TWICE
+        self._adds_bias_late = not wraps  # it has 64 bits
         early = 0 if self._adds_bias_late else self.bias.data.ravel().astype(np.int64)
         # With the zero point folded into the bias, the loop is a bare dot product. Sums may wrap on their way.
         self.biases = (early - fill * _row_sums(self.values)).astype(np.int32)

@@ -144,6 +144,7 @@ def reduce_all(operator: Operator) -> Op:
 
 @converts("ARG_MAX", "ARG_MIN")
 def arg_min_max(operator: Operator) -> Op:
+    operator.set_index_type(operator.options(f"{_kind(operator)}Options").OutputType())
     return ArgMinMax("Max" if operator.code == "ARG_MAX" else "Min")
 
 

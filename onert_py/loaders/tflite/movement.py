@@ -28,7 +28,6 @@ _WITHOUT_OPTIONS: dict[str, tuple[Op, tuple[int, ...]]] = {
     "RANGE": (Range(), (0, 1, 2)),
     "RANK": (RankOf(), (0,)),
     "REVERSE_V2": (Reverse(), (0, 1)),
-    "SHAPE": (ShapeOf(), (0,)),
     "SLICE": (Slice(sized=True), (0, 1, 2)),
     "TILE": (Tile(), (0, 1)),
     "TRANSPOSE": (Transpose(), (0, 1)),
@@ -50,6 +49,12 @@ def _zero(operator: Operator) -> Operand:
 def without_options(operator: Operator) -> None:
     op, positions = _WITHOUT_OPTIONS[operator.code]
     operator.emit(op, pick(operator, *positions))
+
+
+@converts("SHAPE")
+def shape_of(operator: Operator) -> None:
+    operator.set_index_type(operator.options("ShapeOptions").OutType())
+    operator.emit(ShapeOf(), [operator.input(0)])
 
 
 @converts("RESHAPE")

@@ -36,10 +36,21 @@ def _window(operator: Operator, options: Any, axes: str = "HW", dilated: bool = 
     return Window(strides, dilations, "same") if is_same else Window.valid(strides, dilations)
 
 
-def _rounding(x: Operand, bias: Operand | None, usual: Rounding = Rounding.TWICE) -> Rounding:
-    """The sums of int16 values have 64 bits, unless the bias has 32."""
-    wide = x.element.dtype == np.int16 and not (bias and bias.element.dtype == np.int32)
-    return Rounding.ONCE_15_BIT if wide else usual
+def _has_narrow_sums(operator: Operator, options: Any, x: Operand, bias: Operand | None) -> bool:
+    """Whether int16 values are summed in 32 bits and not 64. The bias has the sums' type; so does an option, if set."""
+    declared = options.QuantizedBiasType()
+    if x.element.dtype != np.int16:
+        return False
+    if not declared:
+        return bias is not None and bias.element.dtype == np.int32
+    dtype = np.dtype(operator.one_of("TensorType", declared, "INT32", "INT64").lower())
+    if bias and bias.element.dtype != dtype:
+        raise ValueError(f"its quantized_bias_type is {dtype}, but its bias is {bias.element.dtype}")
+    return dtype == np.int32
+
+
+def _rounding(x: Operand, narrow_sums: bool = False) -> Rounding:
+    return Rounding.ONCE_15_BIT if x.element.dtype == np.int16 and not narrow_sums else Rounding.TWICE
 
 
 def _dynamic_range(x: Operand, weights: Operand, asymmetric: bool) -> DynamicRange | None:
@@ -73,7 +84,8 @@ def conv_2d(operator: Operator) -> None:
     per_channel = bool(quantization and np.ptp(quantization.scales))
     grouped = (x.shape or ())[-1:] != (weights.shape or ())[-1:]
     dynamic_range = _dynamic_range(x, weights, asymmetric=per_channel or grouped)
-    op = Conv(_window(operator, options), rounding=_rounding(x, bias), dynamic_range=dynamic_range)
+    rounding = _rounding(x, _has_narrow_sums(operator, options, x, bias))
+    op = Conv(_window(operator, options), rounding=rounding, dynamic_range=dynamic_range)
     emit_activated(operator, op, options.FusedActivationFunction(), [x, weights, bias])
 
 
@@ -82,7 +94,7 @@ def depthwise_conv_2d(operator: Operator) -> None:
     options = operator.options("DepthwiseConv2DOptions")
     x, weights = operator.input(0), _outputs_first(operator, operator.input(1), (3, 1, 2, 0))
     dynamic_range = _dynamic_range(x, weights, asymmetric=True)
-    op = Conv(_window(operator, options), depthwise=True, rounding=_rounding(x, None), dynamic_range=dynamic_range)
+    op = Conv(_window(operator, options), depthwise=True, rounding=_rounding(x), dynamic_range=dynamic_range)
     emit_activated(operator, op, options.FusedActivationFunction(), [x, weights, operator.optional_input(2)])
 
 
@@ -98,7 +110,8 @@ def transpose_conv(operator: Operator) -> None:
     options = operator.options("TransposeConvOptions")
     shape, weights, x, bias = *map(operator.input, range(3)), operator.optional_input(3)
     window, dynamic_range = _window(operator, options, dilated=False), _dynamic_range(x, weights, asymmetric=True)
-    op = TransposeConv(window, rounding=_rounding(x, bias), dynamic_range=dynamic_range)
+    rounding = _rounding(x, _has_narrow_sums(operator, options, x, bias))
+    op = TransposeConv(window, rounding=rounding, dynamic_range=dynamic_range)
     emit_activated(operator, op, options.FusedActivationFunction(), [x, weights, bias, shape])
 
 
@@ -129,8 +142,10 @@ def fully_connected(operator: Operator) -> None:
     if layout != "DEFAULT":
         weights, rounding = _unshuffled(weights, layout), Rounding.TWICE
     dynamic_range = _dynamic_range(x, weights, options.AsymmetricQuantizeInputs())
-    op = FullyConnected(options.KeepNumDims(), rounding=rounding, dynamic_range=dynamic_range)
-    emit_activated(operator, op, options.FusedActivationFunction(), [x, weights, operator.optional_input(2)])
+    bias = operator.optional_input(2)
+    narrow_sums = _has_narrow_sums(operator, options, x, bias)
+    op = FullyConnected(options.KeepNumDims(), rounding=rounding, dynamic_range=dynamic_range, narrow_sums=narrow_sums)
+    emit_activated(operator, op, options.FusedActivationFunction(), [x, weights, bias])
 
 
 def _unshuffled(weights: Operand, layout: str) -> Operand:
@@ -149,7 +164,7 @@ def batch_matmul(operator: Operator) -> Op:
     adjoints = (
         (options.AdjointLhs(), options.AdjointRhs()) if operator.schema.is_circle else (options.AdjX(), options.AdjY())
     )
-    return BatchMatMul(*adjoints, rounding=_rounding(a, None), dynamic_range=dynamic_range)
+    return BatchMatMul(*adjoints, rounding=_rounding(a), dynamic_range=dynamic_range)
 
 
 @converts("BatchMatMulV2")

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from onert_py.errors import UnsupportedError
 from onert_py.ir import Element, Node, Op, Operand
+from onert_py.loaders.tflite.options import BuiltinOptions
 from onert_py.loaders.tflite.schema import Schema
 from onert_py.ops.quantized import UNBOUNDED, Bounds
 from onert_py.ops.state import AssignVariable, ReadVariable
@@ -26,7 +27,6 @@ ACTIVATION_BOUNDS: dict[str, Bounds] = {
     "RELU6": (0.0, 6.0),
     "RELU_N1_TO_1": (-1.0, 1.0),
 }
-_EMPTY_TABLE = bytes([4, 0, 4, 0, 4, 0, 0, 0])  # a vtable with no fields, then at 4 a table that points to it
 
 
 @dataclass(eq=False)
@@ -46,6 +46,7 @@ class Operator:
     """The builtin's name in the schema, or the custom code."""
     index: int
     table: Any
+    options: BuiltinOptions
     schema: Schema
     reader: Reader
     inputs: list[Operand | None]
@@ -70,23 +71,18 @@ class Operator:
     def optional_input(self, index: int) -> Operand | None:
         return self.inputs[index] if index < len(self.inputs) else None
 
-    def options(self, name: str) -> Any:
-        """The options table of this type. If the file has none, every field reads as its default."""
-        options = self.schema.table(name)()
-        for union in ("BuiltinOptions", "BuiltinOptions2"):
-            tag, table = getattr(self.table, f"{union}Type")(), getattr(self.table, union)()
-            if table is not None and self.schema.enum_name(union, tag) == name:
-                options.Init(table.Bytes, table.Pos)
-                return options
-        options.Init(_EMPTY_TABLE, 4)
-        return options
-
     def one_of(self, enum: str, value: int, *known: str) -> str:
         """The name of an enum's value. One that a newer schema has added is unsupported."""
         name = self.schema.enum_name(enum, value)
         if name not in known:
             raise UnsupportedError(name)
         return name
+
+    def set_index_type(self, tensor_type: int) -> None:
+        """An option that gives the output's integer type wins over the tensor's own, as in LiteRT."""
+        if tensor_type:
+            name = self.one_of("TensorType", tensor_type, "INT32", "INT64")
+            self.outputs[0].element = Element(np.dtype(name.lower()))
 
     def activation(self, options: Any) -> Bounds:
         name = self.schema.enum_name("ActivationFunctionType", options.FusedActivationFunction())

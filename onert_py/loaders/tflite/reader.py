@@ -17,6 +17,7 @@ from onert_py.ir.model import MAX_NESTING
 from onert_py.loaders.request import Request
 from onert_py.loaders.tflite.metadata import read_metadata
 from onert_py.loaders.tflite.operator import CONVERTERS, Converter, Handle, Operator, converter_for
+from onert_py.loaders.tflite.options import BuiltinOptions
 from onert_py.loaders.tflite.schema import Schema
 from onert_py.loaders.tflite.signatures import SignatureReader
 from onert_py.loaders.tflite.tensors import TensorReader, item, text, vector
@@ -150,6 +151,7 @@ class Reader:
                     code,
                     position,
                     entry,
+                    BuiltinOptions(entry, self._schema),
                     self._schema,
                     self,
                     inputs=[None if at == -1 else operand(at) for at in vector(entry, "Inputs")],
@@ -176,6 +178,7 @@ class Reader:
                 operator.emit(op, operator.inputs)
         except (ValueError, IndexError) as error:
             raise ModelError(f"{operator.code} (operator {operator.index}): {error}") from error
+        operator.options.require_followed()
         for node in operator.nodes:
             if any(isinstance(operand, Handle) for operand in (*node.inputs, *node.outputs)):
                 raise UnsupportedError("tensors of type RESOURCE")

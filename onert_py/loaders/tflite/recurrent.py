@@ -46,7 +46,7 @@ def lstm(operator: Operator) -> None:
     is_sequence = operator.code != "LSTM"
     options = operator.options("UnidirectionalSequenceLSTMOptions" if is_sequence else "LSTMOptions")
     if not is_sequence and operator.schema.enum_name("LSTMKernelType", options.KernelType()) == "BASIC":
-        return _basic_lstm(operator)
+        return _basic_lstm(operator, options)
     given = replace(_lstm_inputs(operator, operator.input(0), 1, 18), norm=_weights(operator, range(20, 24)))
     _emit_lstm(operator, options, given, operator.outputs[0], 1, 18)
 
@@ -184,7 +184,9 @@ def _emit_lstm(
     _emit_with_state(operator, op, list(vars(given).values()), output, [state, state + 1])
 
 
-def _basic_lstm(operator: Operator) -> None:
+def _basic_lstm(operator: Operator, options: Any) -> None:
+    """This kernel always applies tanh, and converters may leave that unsaid."""
+    operator.one_of("ActivationFunctionType", options.FusedActivationFunction(), "NONE", "TANH")
     operator.emit(IntegerBasicLSTMCell() if operator.input(0).element.quantized else BasicLSTMCell(), operator.inputs)
     operator.write_state(1, operator.outputs[0])
     operator.write_state(4, operator.outputs[1])
