@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from onert_py.ir import Array, Element, Op, Shape, Tensor
-from onert_py.ir.dims import is_fixed
+from onert_py.ir.dims import is_fixed, same
 from onert_py.ops.quantized import divide_by_power_of_two, round_away
 
 
@@ -95,11 +95,13 @@ def _cells(image: Array, rows: Array, columns: Array) -> Array:
     return image.take(rows.astype(np.intp), 1).take(columns.astype(np.intp), 2)
 
 
+_TIE = 1e-6
+"""A position this near to the middle of two pixels counts as a tie, as in ONNX Runtime."""
 ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "floor": np.floor,
     "ceil": np.ceil,
-    "round_prefer_floor": lambda x: np.ceil(x - 0.5),
-    "round_prefer_ceil": lambda x: np.floor(x + 0.5),
+    "round_prefer_floor": lambda x: np.ceil(x - 0.5 - _TIE),
+    "round_prefer_ceil": lambda x: np.floor(x + 0.5 + _TIE),
 }
 COORDINATES = (
     "half_pixel",
@@ -157,12 +159,14 @@ class Resample(Op):
             lengths = [extent * factor for extent, factor in zip(extents, factors)]
             # 0.7 as float32 times 10 is just below 7.
             counts = [int(np.float32(length)) if isinstance(length, float) else length for length in lengths]
+            if all(map(same, counts, extents)):  # ONNX Runtime copies what keeps its shape
+                lengths = counts
         elif self.policy == "stretch":
             lengths = counts = list(given.ints())
         else:
             scale = (min if self.policy == "not_larger" else max)(map(np.divide, given.ints(), extents))
-            lengths = [extent * scale for extent in extents]
-            counts = [int(length + 0.5) for length in lengths]
+            lengths = [extent * float(np.float32(scale)) for extent in extents]
+            counts = [int(float(np.float32(length)) + 0.5) for length in lengths]
         crops = [(0.0, 1.0)] * len(places)
         if region and region.size and self.coordinates == "tf_crop_and_resize":
             crops = [(start, end) for start, end in region.data.reshape(2, len(places)).T.tolist()]
@@ -177,20 +181,30 @@ class Resample(Op):
         return tuple(axis.count for axis in self.plan(x, region, scales, sizes))
 
     def positions(self, axis: Axis) -> Array:
-        """Where in the input each output index lies. Dividing last keeps ties exact."""
-        at, (start, end) = np.arange(axis.count), axis.crop
+        """Where in the input each output index lies.
+
+        Each step rounds to float32, as in ONNX Runtime. That undoes the rounding of a scale such as 1/3, with which
+        exact arithmetic would stop just short of every third pixel.
+        """
+        return self._float32_positions(axis).astype(np.float64)
+
+    def _float32_positions(self, axis: Axis) -> Array:
+        at, half = np.arange(axis.count, dtype=np.float32), np.float32(0.5)
+        extent, count, scale, start, end = np.array(
+            [axis.extent, axis.count, axis.length / axis.extent, *axis.crop], np.float32
+        )
         if self.coordinates in ("align_corners", "tf_crop_and_resize"):
+            last = np.float32(axis.extent - 1)
             if axis.count == 1:
-                return np.array([(start + end) / 2 * (axis.extent - 1) * (self.coordinates != "align_corners")])
-            return start * (axis.extent - 1) + at * (end - start) * (axis.extent - 1) / (axis.count - 1)
-        if self.coordinates == "asymmetric":
-            return at * axis.extent / axis.length
-        if self.coordinates == "pytorch_half_pixel" and axis.count == 1:
-            return np.zeros(1)
-        centers = (at + 0.5) * axis.extent / axis.length
-        if self.coordinates == "half_pixel_symmetric":
-            centers += axis.extent / 2 * (1 - axis.count / axis.length)
-        return centers if self.coordinates == "tf_half_pixel_for_nn" else centers - 0.5
+                return at if self.coordinates == "align_corners" else at + half * (start + end) * last
+            return np.asarray(start * last + at * (end - start) * last / np.float32(axis.count - 1))
+        if self.coordinates == "asymmetric" or (self.coordinates == "pytorch_half_pixel" and axis.count == 1):
+            return np.asarray(at / scale)
+        if self.coordinates == "half_pixel_symmetric":  # only this sum is in float64 there
+            offset = extent * half * (np.float32(1) - count / (scale * extent))
+            return np.asarray(offset + (np.arange(axis.count) + 0.5) / scale - 0.5, np.float32)
+        centers = np.asarray((at + half) / scale)
+        return centers if self.coordinates == "tf_half_pixel_for_nn" else centers - half
 
     def nearest(self, axis: Axis) -> Array:
         rounding = ROUNDINGS.get(self.rounding, np.ceil if axis.length < axis.extent else np.floor)

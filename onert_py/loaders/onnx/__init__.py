@@ -6,6 +6,7 @@ from onert_py.loaders.onnx import (  # noqa: F401  (they register their converte
     convolution,
     elementwise,
     indexing,
+    ml,
     movement,
     normalization,
     qlinear,
