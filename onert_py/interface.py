@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from onert_py.ir import DYNAMIC, Array, Element, Operand, Quantization, Shape, T
 from onert_py.ops.quantized import round_away
 
 Inputs = Sequence[ArrayLike] | Mapping[str, ArrayLike]
+_MOST_LISTED = 5
 
 
 @dataclass(frozen=True)
@@ -72,12 +74,40 @@ def position_of(key: str | int, infos: Sequence[TensorInfo], kind: str) -> int:
         return names.index(key)
     if key in range(len(infos)):
         return int(key)
-    raise OptionError(f"the model has no {kind} {key!r}; its {kind}s are {names}")
+    raise OptionError(no_such(kind, key, names))
+
+
+def no_such(kind: str, key: object, names: Collection[str]) -> str:
+    """The message for a wrong name of an input or output. It is short however many the model has."""
+    if len(names) <= _MOST_LISTED:
+        return f"the model has no {kind} {key!r}; its {kind}s are {list(names)}"
+    from difflib import get_close_matches
+
+    similar = get_close_matches(str(key), names, n=1)
+    hint = f"did you mean {similar[0]!r}?" if similar else f"its {kind}s are {_listed(names)}"
+    return f"the model has no {kind} {key!r}; {hint}"
+
+
+def misnamed(given: Collection[str], names: Collection[str]) -> str:
+    """The message for inputs whose names are not these."""
+    missing = [name for name in names if name not in given]
+    unknown = [key for key in given if key not in names]
+    if unknown and missing:
+        return f"the model has no input {unknown[0]!r}; it still needs {_listed(missing)}"
+    if unknown:
+        return no_such("input", unknown[0], names)
+    return f"no value was given for the input{'s' * (len(missing) > 1)} {_listed(missing)}"
+
+
+def _listed(names: Collection[str]) -> str:
+    rest = len(names) - _MOST_LISTED
+    return ", ".join(map(repr, islice(names, _MOST_LISTED))) + (f" and {rest} more" if rest > 0 else "")
 
 
 class InputChecker:
     def __init__(self, infos: Sequence[TensorInfo]) -> None:
         self._infos = list(infos)
+        self._names = dict.fromkeys(info.name for info in infos)
         self._accepted: list[tuple[Shape, np.dtype[Any]]] = []
         """The shapes and types of the latest run, which the next one nearly always repeats."""
 
@@ -100,8 +130,8 @@ class InputChecker:
     def _in_order(self, inputs: object) -> list[ArrayLike]:
         if not isinstance(inputs, Mapping):
             raise InputError(f"run() takes a list or a dict of inputs, not {type(inputs).__name__}; write run([x])")
-        if set(inputs) != {info.name for info in self._infos}:
-            raise InputError(f"got inputs named {list(inputs)}, but {self._expectation()}")
+        if inputs.keys() != self._names.keys():
+            raise InputError(misnamed(inputs, self._names))
         if len(inputs) < len(self._infos):
             raise InputError("several of the model's inputs have the same name; pass a list")
         return [inputs[info.name] for info in self._infos]

@@ -77,6 +77,7 @@ class Session:
         *,
         signature: str | None = None,
         outputs: Sequence[str | int] | None = None,
+        extra_inputs: Sequence[str] = (),
         input_shapes: InputShapes | None = None,
         channels_first: Selection = False,
         float_io: Selection = False,
@@ -95,7 +96,7 @@ class Session:
     ) -> None:
         given = {name: value for name, value in locals().items() if name not in ("self", "model")}
         start = time.perf_counter()
-        request = Request(signature, op_types(custom_kernels), input_shapes is not None, allow_native)
+        request = Request(signature, op_types(custom_kernels), input_shapes, allow_native, extra_inputs)
         source = Source()
         loaded = source.load(model, request)
         self.load_seconds = time.perf_counter() - start
@@ -114,6 +115,7 @@ class Session:
         }
         options = Options.resolve(arguments, config or {}, loaded.config)
         graph = loaded.main
+        request.require_inputs([operand.name for operand in graph.inputs])
         if outputs is not None:
             select_outputs(loaded, outputs)
         add_io_permutes(graph, channels_first, float_io)

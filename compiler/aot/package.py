@@ -103,7 +103,7 @@ def _readable_metadata(model: Model) -> Metadata:
 
 def _with_fixed_shapes(order: Order) -> tuple[Model, Tensors]:
     """The model, and the tensors whose shapes are certain."""
-    model = load(order.model, Request(order.signature, resizes_inputs=order.input_shapes is not None))
+    model = load(order.model, Request(order.signature, input_shapes=order.input_shapes))
     graph = model.main
     for each in with_subgraphs(model.roots):
         verify(each)

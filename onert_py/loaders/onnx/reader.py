@@ -30,6 +30,7 @@ def load_onnx(content: bytes, source: str, request: Request, read_beside: Callab
         proto = onnx.ModelProto.FromString(content)
         if not proto.graph.output or not proto.opset_import:
             raise damaged
+        _drop_defaults(proto.graph, request.extra_inputs)
         context = ModelContext(proto, request, read_beside)
         with suppress(Unconverted):
             graph = _main_graph(context, proto)
@@ -73,6 +74,16 @@ def fed_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
     return [info for info in graph.input if info.name not in constants]
 
 
+def _drop_defaults(graph: onnx.GraphProto, names: Iterable[str]) -> None:
+    dropped = {info.name for info in graph.input}.intersection(names)
+    for at in reversed(range(len(graph.initializer))):
+        if graph.initializer[at].name in dropped:
+            del graph.initializer[at]
+    for at in reversed(range(len(graph.sparse_initializer))):
+        if graph.sparse_initializer[at].values.name in dropped:
+            del graph.sparse_initializer[at]
+
+
 def _main_graph(context: ModelContext, model: onnx.ModelProto) -> Graph:
     proto, opsets = model.graph, opsets_of(model)
     _require_known_opset(opsets.get("", OLDEST_OPSET))
@@ -87,9 +98,10 @@ def _main_graph(context: ModelContext, model: onnx.ModelProto) -> Graph:
         context.name(operand, info.name)
         graph.inputs.append(operand)
     shapes = [operand.shape for operand in graph.inputs]
-    if context.request.resizes_inputs:
-        for operand in graph.inputs:
-            operand.shape = operand.shape and (DYNAMIC,) * len(operand.shape)
+    if context.request.input_shapes is not None:
+        for at, operand in enumerate(graph.inputs):
+            rank = len(operand.shape) if operand.shape else context.request.rank_of(operand.name, at)
+            operand.shape = operand.shape if rank is None else (DYNAMIC,) * rank
     results = require_tensors(scope.read_graph(proto, []))
     for operand, shape in zip(graph.inputs, shapes):
         operand.shape = shape
