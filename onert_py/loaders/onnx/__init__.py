@@ -2,6 +2,7 @@
 
 from onert_py.loaders.onnx import (  # noqa: F401  (they register their converters)
     casts,
+    contrib,
     control,
     convolution,
     elementwise,
@@ -9,7 +10,6 @@ from onert_py.loaders.onnx import (  # noqa: F401  (they register their converte
     ml,
     movement,
     normalization,
-    qlinear,
     quantized,
     recurrent,
     reduction,

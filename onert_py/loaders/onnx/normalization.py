@@ -101,22 +101,34 @@ def group_normalization(operator: Operator) -> Operand:
 
 @converts("LayerNormalization", "RMSNormalization")
 def layer_normalization(operator: Operator) -> Operand:
+    return layer_normalization_of(operator, is_centered=operator.code == "LayerNormalization")
+
+
+def layer_normalization_of(operator: Operator, is_centered: bool) -> Operand:
+    """Further outputs are the mean, if it is taken off, and the inverse deviation."""
     x, axis = operator.input(0), operator.attribute("axis", -1)
     if not -MAX_RANK <= axis < (MAX_RANK if x.shape is None else len(x.shape)):
         raise ValueError(f"axis {axis} does not exist")
-    is_centered = operator.code == "LayerNormalization"
     if len(operator.outputs) > 1 or (axis >= 0 and x.shape is None):
-        wide = _widened(operator, x)
-        mean, deviations, variance = _moments(operator, wide, axes_from(operator, x, axis), is_centered)
-        statistics = zip((mean, _inverse_deviation(operator, variance)), operator.outputs[1:])
+        mean, inverse = statistics_of(operator, x, axis, is_centered)
+        statistics = zip((mean, inverse) if is_centered else (inverse,), operator.outputs[1:])
         operator.outputs[1:] = [cast(operator, value, out.element) for value, out in statistics]
     if axis >= 0 and x.shape is None:  # the op counts its axes, which only the run can
-        normal = binary(operator, "Mul", deviations, _inverse_deviation(operator, variance))
+        wide = _widened(operator, x)
+        normal = binary(operator, "Mul", binary(operator, "Sub", wide, mean) if is_centered else wide, inverse)
         gain, offset = (cast(operator, operator.optional_input(at) or scalar(0, x), wide.element) for at in (1, 2))
         return _affine(operator, normal, gain, offset)
     first = axis if axis < 0 else axis - operator.rank()
     op = Normalize(tuple(range(first, 0)), operator.attribute("epsilon", 1e-5), is_centered)
     return operator.compute(op, operator.inputs, operator.output.element)
+
+
+def statistics_of(operator: Operator, x: Operand, axis: int, is_centered: bool) -> tuple[Operand, Operand]:
+    """The mean that is taken off, which may be 0, and the inverse deviation, over this axis and all that follow."""
+    mean, _, variance = _moments(operator, _widened(operator, x), axes_from(operator, x, axis), is_centered)
+    if not is_centered:
+        mean = operator.apply("Expand", scalar(0, variance), extents(operator, variance))
+    return mean, _inverse_deviation(operator, variance)
 
 
 @converts("LpNormalization")

@@ -14,6 +14,7 @@ from onert_py.ir.verifier import is_too_large
 from onert_py.loaders.onnx.layout import binary
 from onert_py.loaders.onnx.operator import Operator, converts, integers, scalar
 from onert_py.loaders.onnx.shapes import extents
+from onert_py.ops.dynamic_range import DynamicRange
 from onert_py.ops.elementwise import Unary
 from onert_py.ops.gather import Gather
 from onert_py.ops.lstm import LSTM
@@ -40,9 +41,14 @@ _WITH_DEFAULTS: dict[str, tuple[str, tuple[float, ...]]] = {
 
 @converts("LSTM", "GRU", "RNN")
 def recurrent(operator: Operator) -> None:
+    run_directions(operator, operator.code, Direction)
+
+
+def run_directions(operator: Operator, cell: str, direction: type[Direction]) -> None:
+    """`cell` is the standard operator whose inputs and attributes this one has."""
     reversals = operator.choice("direction", _DIRECTIONS, "forward")
-    activations = _activations(operator, len(reversals))
-    directions = [_Direction(operator, at, len(reversals)) for at in range(len(reversals))]
+    activations = _activations(operator, cell, len(reversals))
+    directions = [direction(operator, cell, at, len(reversals)) for at in range(len(reversals))]
     results = [each.run(reverse, functions) for each, reverse, functions in zip(directions, reversals, activations)]
     layout = directions[0].batch_axis == 0
     for at, parts in zip(range(len(operator.outputs)), zip(*results)):
@@ -51,10 +57,10 @@ def recurrent(operator: Operator) -> None:
         operator.outputs[at] = stacked[0] if len(stacked) == 1 else operator.compute(Concat(axis), stacked)
 
 
-def _activations(operator: Operator, directions: int) -> list[list[Activation]]:
+def _activations(operator: Operator, cell: str, directions: int) -> list[list[Activation]]:
     """For each direction. The alphas and betas go, in order, to the functions that take them."""
-    count = len(_DEFAULT_ACTIVATIONS[operator.code])
-    names = operator.attribute("activations", _DEFAULT_ACTIVATIONS[operator.code] * directions)
+    count = len(_DEFAULT_ACTIVATIONS[cell])
+    names = operator.attribute("activations", _DEFAULT_ACTIVATIONS[cell] * directions)
     if len(names) < count * directions:
         raise ValueError(f"it needs {count * directions} activations, not {len(names)}")
     given = [iter(operator.attribute(f"activation_{name}", ())) for name in ("alpha", "beta")]
@@ -70,9 +76,14 @@ def _activations(operator: Operator, directions: int) -> list[list[Activation]]:
     return [functions[at * count : (at + 1) * count] for at in range(directions)]
 
 
-class _Direction:
-    def __init__(self, operator: Operator, index: int, count: int) -> None:
-        self._operator, self._index, self._count = operator, index, count
+class Direction:
+    """One of an operator's passes along its sequences."""
+
+    dynamic_range = DynamicRange.SYMMETRIC
+    """It only matters to quantized weights."""
+
+    def __init__(self, operator: Operator, cell: str, index: int, count: int) -> None:
+        self._operator, self._cell, self._index, self._count = operator, cell, index, count
         self.batch_axis = operator.choice("layout", {0: 1, 1: 0}, 0)
         width = (operator.input(2).shape or (DYNAMIC,))[-1]
         self._units = operator.attribute("hidden_size", width)
@@ -84,7 +95,7 @@ class _Direction:
         operator, x = self._operator, self._operator.input(0)
         layers: dict[str, Callable[..., _Layer]] = {"RNN": self._rnn, "GRU": self._gru, "LSTM": self._lstm}
         clip, time_major = operator.attribute("clip", math.inf), self.batch_axis == 1
-        op, parameters = layers[operator.code](*activations, sum_clip=clip, time_major=time_major, reverse=reverse)
+        op, parameters = layers[self._cell](*activations, sum_clip=clip, time_major=time_major, reverse=reverse)
         inputs = [x, *parameters, operator.optional_input(4)]
         while not inputs[-1]:
             inputs.pop()
@@ -100,36 +111,38 @@ class _Direction:
 
     def _gru(self, gate: Activation, candidate: Activation, **settings: Any) -> _Layer:
         resets_first = not self._operator.attribute("linear_before_reset", 0)
-        inputs = [self._part(1), self._part(2), self._state(5), self._gates(3, [0, 1, 2]), self._gates(3, [3, 4, 5])]
+        inputs = [self._part(1), self._part(2), self._state(5), self.gates(3, [0, 1, 2]), self.gates(3, [3, 4, 5])]
         return GRU(resets_first, activation=candidate, gate_activation=gate, **settings), inputs
 
     def _lstm(self, gate: Activation, candidate: Activation, output: Activation, **settings: Any) -> _Layer:
         """The file's gates are input, output, forget, cell."""
         coupled = bool(self._operator.attribute("input_forget", 0))
         order, peepholes = ([0, 3, 1], [0, 1]) if coupled else ([0, 2, 3, 1], [0, 2, 1])
-        parameters = [
-            self._gates(1, order),
-            self._gates(2, order),
-            self._summed_bias(order, 4),
-            self._gates(7, peepholes),
-        ]
-        if coupled:
-            if gate != "Logistic":
-                raise UnsupportedError("input_forget and a gate function other than Sigmoid")
-            counts = (3, 3, 3, 2)
-            parameters = [x and self._first_gate_negated(x, count) for x, count in zip(parameters, counts)]
+        if coupled and gate != "Logistic":
+            raise UnsupportedError("input_forget and a gate function other than Sigmoid")
+        # Our coupled cell has the forget gate where the file has the input gate, and 1 - sigmoid(x) is sigmoid(-x).
+        negated_rows = self._units if coupled else 0
+        matrices = [self.lstm_matrix(index, order, negated_rows) for index in (1, 2)]
+        bias = self._negated(self._summed_bias(order, 4), len(order), negated_rows)
+        peephole = self._negated(self.gates(7, peepholes), len(peepholes), negated_rows)
         op = LSTM(
             activation=candidate,
             gate_activation=gate,
             output_activation=None if output == candidate else output,
             coupled=coupled,
+            dynamic_range=self.dynamic_range,
             **settings,
         )
-        return op, [*parameters[:2], self._state(5), self._state(6), *parameters[2:], *[None] * 5]
+        return op, [*matrices, self._state(5), self._state(6), bias, peephole, *[None] * 5]
 
-    def _first_gate_negated(self, values: Operand, gates: int) -> Operand:
-        """Our coupled cell has the forget gate, and 1 - sigmoid(x) is sigmoid(-x)."""
-        signs = np.repeat([-1] + [1] * (gates - 1), self._units).reshape(-1, *[1] * (len(values.shape or ()) - 1))
+    def lstm_matrix(self, index: int, order: Sequence[int], negated_rows: int) -> Operand | None:
+        """These gates of an input, with the signs of the first rows changed."""
+        return self._negated(self.gates(index, order), len(order), negated_rows)
+
+    def _negated(self, values: Operand | None, gates: int, rows: int) -> Operand | None:
+        if not values or not rows:
+            return values
+        signs = np.repeat([-1, 1], [rows, gates * self._units - rows]).reshape(-1, *[1] * (len(values.shape or ()) - 1))
         return binary(self._operator, "Mul", values, scalar(signs, values))
 
     def _part(self, index: int, axis: int = 0) -> Operand | None:
@@ -139,13 +152,13 @@ class _Direction:
             return self._operator.compute(Squeeze(), [whole, integers([axis])])
         return whole and self._operator.compute(Gather(axis), [whole, integers(self._index)])
 
-    def _gates(self, index: int, order: Sequence[int]) -> Operand | None:
+    def gates(self, index: int, order: Sequence[int]) -> Operand | None:
         part = self._part(index)
         rows = np.add.outer(np.multiply(order, self._units), np.arange(self._units)).ravel()
         return part and self._operator.compute(Gather(), [part, integers(rows)])
 
     def _summed_bias(self, order: Sequence[int], gates: int) -> Operand | None:
-        first, second = self._gates(3, order), self._gates(3, [gate + gates for gate in order])
+        first, second = self.gates(3, order), self.gates(3, [gate + gates for gate in order])
         return first and second and binary(self._operator, "Add", first, second)
 
     def _state(self, index: int) -> Operand:

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from onert_py.ir import Element, Operand
-from onert_py.loaders.onnx.convolution import average_pool_of, general_product
-from onert_py.loaders.onnx.layout import binary, on_channels_last
+from onert_py.loaders.onnx.contrib.signature import WINDOW, defines
+from onert_py.loaders.onnx.convolution import average_pool_of, general_product, window_of
+from onert_py.loaders.onnx.layout import binary, channels_last, channels_second, on_channels_last
 from onert_py.loaders.onnx.normalization import softmax_of
-from onert_py.loaders.onnx.operator import Operator, converts, integers
+from onert_py.loaders.onnx.operator import Operator, integers
 from onert_py.loaders.onnx.quantized import dequantized, quantized
 from onert_py.loaders.onnx.shapes import axes_from
 from onert_py.ops.elementwise import Unary
 from onert_py.ops.logic import Select
 from onert_py.ops.movement import Concat
+from onert_py.ops.pooling import Pool
 from onert_py.ops.reduction import Reduce
 from onert_py.ops.softmax import Softmax
 
-_DOMAIN = "com.microsoft"
+_POOL = {**WINDOW, "ceil_mode": int}
+_QUANTIZE = {"axis": int, "block_size": int, "saturate": int}
 
 
 def _real(operator: Operator, at: int, axis: int = 1) -> Operand:
@@ -30,54 +33,54 @@ def _result(operator: Operator, real: Operand, at: int, default: Element | None 
     return quantized(operator, real, operator.input(at), zero_point, plain, operator.attribute("axis", 1))
 
 
-@converts("QuantizeLinear", domain=_DOMAIN)
+@defines("QuantizeLinear", inputs=3, attributes=_QUANTIZE)
 def quantize_linear(operator: Operator) -> Operand:
     return _result(operator, operator.input(0), 1, Element.of("uint8"))
 
 
-@converts("QLinearAdd", "QLinearMul", domain=_DOMAIN)
+@defines("QLinearAdd", "QLinearMul", inputs=8)
 def arithmetic(operator: Operator) -> Operand:
     kind = operator.code.removeprefix("QLinear")
     return _result(operator, binary(operator, kind, _real(operator, 0), _real(operator, 3)), 6)
 
 
-@converts("QLinearSigmoid", domain=_DOMAIN)
+@defines("QLinearSigmoid", inputs=5)
 def sigmoid(operator: Operator) -> Operand:
     return _result(operator, operator.compute(Unary("Logistic"), [_real(operator, 0)]), 3)
 
 
-@converts("QLinearLeakyRelu", domain=_DOMAIN)
+@defines("QLinearLeakyRelu", inputs=5, attributes={"alpha": float})
 def leaky_relu(operator: Operator) -> Operand:
     op = Unary("LeakyRelu", (operator.attribute("alpha", 0.01),))
     return _result(operator, operator.compute(op, [_real(operator, 0)]), 3)
 
 
-@converts("QLinearSoftmax", domain=_DOMAIN)
+@defines("QLinearSoftmax", inputs=5, attributes={"axis": int, "opset": int})
 def softmax(operator: Operator) -> Operand:
     operator.attributes.setdefault("axis", -1)
     return _result(operator, softmax_of(operator, Softmax(), _real(operator, 0), operator.attribute("opset")), 3)
 
 
-@converts("QLinearWhere", domain=_DOMAIN)
+@defines("QLinearWhere", inputs=9)
 def where(operator: Operator) -> Operand:
     a, b = _real(operator, 1), _real(operator, 4)
     return _result(operator, operator.compute(Select(), [operator.input(0), a, b], a.element), 7)
 
 
-@converts("QLinearConcat", domain=_DOMAIN)
+@defines("QLinearConcat", inputs=None, attributes={"axis": int})
 def concat(operator: Operator) -> Operand:
     parts = [_real(operator, at) for at in range(2, len(operator.inputs), 3)]
     return _result(operator, operator.compute(Concat(operator.attribute("axis")), parts), 0, operator.input(2).element)
 
 
-@converts("QLinearGlobalAveragePool", domain=_DOMAIN)
+@defines("QLinearGlobalAveragePool", inputs=5, attributes={"channels_last": int})
 def global_average_pool(operator: Operator) -> Operand:
     shift = operator.choice("channels_last", {0: 0, 1: 1}, 0)
     axes = operator.apply("Sub", axes_from(operator, operator.input(0), 2), integers(shift))
     return _result(operator, operator.compute(Reduce("Mean", keep_dims=True), [_real(operator, 0), axes]), 3)
 
 
-@converts("QLinearAveragePool", domain=_DOMAIN)
+@defines("QLinearAveragePool", inputs=5, attributes={**_POOL, "channels_last": int, "count_include_pad": int})
 def average_pool(operator: Operator) -> Operand:
     op, x = average_pool_of(operator), _real(operator, 0)
     if operator.attribute("channels_last", 0):
@@ -85,7 +88,31 @@ def average_pool(operator: Operator) -> Operand:
     return _result(operator, on_channels_last(operator, op, [x], len(op.kernel) + 2), 3)
 
 
-@converts("QGemm", domain=_DOMAIN)
+@defines("NhwcMaxPool", inputs=1, attributes=_POOL)
+def max_pool(operator: Operator) -> Operand:
+    kernel = operator.attribute("kernel_shape")
+    return operator.compute(Pool("Max", kernel, window_of(operator, len(kernel))), [operator.input(0)])
+
+
+@defines("QLinearReduceMean", inputs=5, attributes={"axes": tuple, "keepdims": int})
+def reduce_mean(operator: Operator) -> Operand:
+    axes, keepdims = integers(operator.attribute("axes")), operator.attribute("keepdims")
+    return _result(operator, operator.apply("ReduceMean", _real(operator, 0), axes, keepdims=keepdims), 3)
+
+
+@defines("QLinearConv", inputs=9, attributes={**WINDOW, "channels_last": int, "group": int})
+def conv(operator: Operator) -> Operand:
+    """The weights have their channels second either way."""
+    x, others = operator.input(0), operator.inputs[1:]
+    settings = {name: value for name, value in operator.attributes.items() if name != "channels_last"}
+    if not operator.attribute("channels_last", 0):
+        return operator.apply("QLinearConv", x, *others, **settings)
+    rank = operator.rank(3)
+    result = operator.apply("QLinearConv", channels_second(operator, x, rank), *others, **settings)
+    return channels_last(operator, result, rank)
+
+
+@defines("QGemm", inputs=9, attributes={"alpha": float, "transA": int, "transB": int})
 def gemm(operator: Operator) -> Operand:
     """The bias is in the steps of the sums. Without an output scale the result is real."""
     a, b = _real(operator, 0), _real(operator, 3, axis=1 - operator.attribute("transB", 0))
