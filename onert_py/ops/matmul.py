@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from onert_py.ir import Array, Element, Op, Shape, Tensor
 from onert_py.ir.types import broadcast_shapes
 from onert_py.ops.convolution import Weighted, require_bias_fits
 from onert_py.ops.quantized import from_real
+
+_TERM = r"[A-Za-z]*\.?[A-Za-z]*"
 
 
 @dataclass(frozen=True)
@@ -45,27 +47,38 @@ class Einsum(Op):
 
     equation: str
 
-    def infer(self, *inputs: Tensor) -> Shape:
-        terms, arrow, result = self.equation.replace(" ", "").replace("...", ".").partition("->")
-        if not re.fullmatch(r"[A-Za-z.,]*", terms + result) or terms.count(",") + 1 != len(inputs):
-            raise ValueError(f"{self.equation!r} is not an equation for {len(inputs)} inputs")
-        extents: dict[str, Shape] = {".": ()}
-        for term, x in zip(terms.split(","), inputs):
-            unnamed = x.rank - len(term.replace(".", ""))
-            if unnamed < 0 or term.count(".") > 1 or (unnamed and "." not in term):
-                raise ValueError(f"{self.equation!r} does not fit an input of shape {list(x.shape)}")
-            axes = iter(x.shape)
-            for label in term:
-                part = tuple(islice(axes, unnamed if label == "." else 1))
-                extents[label] = broadcast_shapes(extents.get(label, ()), part)
+    def labels(self, ranks: Sequence[int | None]) -> tuple[list[list[str]], list[str]]:
+        """One for each axis of each input, and of the result. A rank of None is whatever the equation says."""
+        left, arrow, result = self.equation.replace(" ", "").replace("...", ".").partition("->")
+        terms = left.split(",")
+        if len(terms) != len(ranks) or not all(re.fullmatch(_TERM, term) for term in (*terms, result)):
+            raise ValueError(f"{self.equation!r} is not an equation for {len(ranks)} inputs")
+        unnamed = [0 if rank is None else rank - len(term.replace(".", "")) for term, rank in zip(terms, ranks)]
+        for term, count, rank in zip(terms, unnamed, ranks):
+            if count < 0 or (count and "." not in term):
+                raise ValueError(f"{self.equation!r} does not fit an input of rank {rank}")
         if not arrow:
-            result = "." + "".join(sorted(label for label in extents if label != "." and terms.count(label) == 1))
-        if not set(result) <= extents.keys() or len(set(result)) < len(result):
+            result = "." + "".join(sorted(label for label in left if label.isalpha() and left.count(label) == 1))
+        if not set(result) <= {".", *left} or len(set(result)) < len(result):
             raise ValueError(f"the result of {self.equation!r} has a label twice, or one that no input has")
-        return tuple(extent for label in result for extent in extents[label])
+        return list(map(_spelled_out, terms, unnamed)), _spelled_out(result, max(unnamed))
+
+    def infer(self, *inputs: Tensor) -> Shape:
+        terms, result = self.labels([x.rank for x in inputs])
+        extents: dict[str, Shape] = {}
+        for term, x in zip(terms, inputs):
+            for label, extent in zip(term, x.shape):
+                extents[label] = broadcast_shapes(extents.get(label, ()), (extent,))
+        return tuple(extents[label][0] for label in result)
 
     def evaluate(self, out: Element, *inputs: Tensor) -> Array:
         return from_real(np.einsum(self.equation.replace(" ", ""), *(x.real() for x in inputs), optimize=True), out)
+
+
+def _spelled_out(term: str, unnamed: int) -> list[str]:
+    """The axes of an ellipsis are numbered from its end, where broadcasting aligns them."""
+    before, ellipsis, after = term.partition(".")
+    return [*before, *map(str, range(unnamed if ellipsis else 0, 0, -1)), *after]
 
 
 def _transposed(shape: Shape, transpose: bool) -> Shape:

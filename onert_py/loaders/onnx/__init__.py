@@ -5,6 +5,7 @@ from onert_py.loaders.onnx import (  # noqa: F401  (they register their converte
     contrib,
     control,
     convolution,
+    einsum,
     elementwise,
     indexing,
     ml,

@@ -9,10 +9,10 @@ import numpy as np
 import onnx
 
 from onert_py.errors import UnsupportedError
-from onert_py.ir import BOOL, DYNAMIC, INT64, Graph, Operand, Shape
-from onert_py.loaders.onnx.declare import common
+from onert_py.ir import BOOL, DYNAMIC, INT64, Graph, Operand
+from onert_py.loaders.onnx.bundles import any_of, as_tensors, declared_shapes
 from onert_py.loaders.onnx.layout import transposed
-from onert_py.loaders.onnx.operator import Operator, converts, integers, require_tensors
+from onert_py.loaders.onnx.operator import Bundle, Operator, converts, integers, require_tensors
 from onert_py.loaders.onnx.shapes import END, extent, reshaped
 from onert_py.loaders.onnx.tensors import declared_shape
 from onert_py.ops.control import If, Loop
@@ -29,14 +29,16 @@ def if_(operator: Operator) -> None:
         operator.outputs = replace(operator.scope, is_inlined=True).read_graph(protos[not condition.data.item()], [])
         return
     branches = [Graph(name=proto.name) for proto in protos]
+    results = []
     for branch, proto in zip(branches, protos):
-        branch.outputs = require_tensors(_within(operator, branch).scope.read_graph(proto, []))
-    pairs = zip(branches[0].outputs, branches[1].outputs)
-    operator.outputs = [Operand(a.element, common([a.shape, b.shape])) for a, b in pairs]
-    operator.emit(If(*branches), [condition, *_captured(branches)])
+        inner = _within(operator, branch)
+        results.append(inner.scope.read_graph(proto, []))
+        branch.outputs = as_tensors(inner, results[-1])
+    operator.outputs = [any_of(pair) for pair in zip(*results)]
+    operator.emit(If(*branches), [condition, *_captured(branches)], as_tensors(operator, operator.outputs))
 
 
-@converts("Loop")
+@converts("Loop", takes_bundles=True)
 def loop(operator: Operator) -> None:
     body, condition = operator.attribute("body"), operator.optional_input(1)
     if not (condition or operator.optional_input(0)):
@@ -48,7 +50,8 @@ def loop(operator: Operator) -> None:
 
     initial = [operator.input(at) for at in range(2, len(operator.inputs))]
     trips = operator.optional_input(0) or integers(END)
-    _emit_loop(operator, trips, condition or _true(), initial, body.input[2:], step)
+    trips, first = require_tensors([trips, condition or _true()])
+    operator.outputs = _emit_loop(operator, trips, first, initial, body.input[2:], step)
 
 
 @converts("Scan")
@@ -66,8 +69,7 @@ def scan(operator: Operator) -> None:
         return [_true(), *inner.scope.read_graph(body, [*arguments[2:], *items])]
 
     trips = reshaped(operator, extent(operator, scanned[0], axes[0]))
-    _emit_loop(operator, trips, _true(), initial, body.input, step)
-    outputs = operator.outputs
+    operator.outputs = outputs = _emit_loop(operator, trips, _true(), initial, body.input, step)
     for at, back in enumerate(operator.attribute("scan_output_directions", ()), len(initial)):
         outputs[at] = _reversed(operator, outputs[at], 0) if back else outputs[at]
     for at, axis in enumerate(operator.attribute("scan_output_axes", ()), len(initial)):
@@ -80,6 +82,25 @@ def scan(operator: Operator) -> None:
             outputs[at] = transposed(operator, outputs[at], order)
 
 
+def repeated(
+    operator: Operator,
+    times: int,
+    initial: Operand,
+    step: Callable[[Operator, Operand, Operand], Operand | tuple[Operand, Operand]],
+) -> Operand:
+    """A loop of a converter's own. From the pass's number and the value, `step` emits the next value.
+
+    It may also give whether to go on.
+    """
+
+    def body(inner: Operator, arguments: list[Operand]) -> list[Operand]:
+        result = step(inner, arguments[0], arguments[2])
+        value, goes_on = result if isinstance(result, tuple) else (result, _true())
+        return [goes_on, value]
+
+    return _emit_loop(operator, integers(times), _true(), [initial], [onnx.ValueInfoProto()], body)[0]
+
+
 def _emit_loop(
     operator: Operator,
     trips: Operand,
@@ -87,29 +108,35 @@ def _emit_loop(
     initial: list[Operand],
     declared: Sequence[onnx.ValueInfoProto],
     step: Step,
-) -> None:
+) -> list[Operand]:
     """Carried values may change their shapes, so the body is read until what it assumes of them holds."""
-    shapes = [x.shape for x in initial]
+    results = [any_of([x]) for x in initial]
     while True:
-        carried = [Operand(x.element, shape) for x, shape in zip(initial, shapes)]
-        body = Graph([Operand(INT64, ()), Operand(BOOL, ()), *carried], name=operator.proto.name)
-        body.outputs = require_tensors(step(_within(operator, body), list(body.inputs)))
-        following = [_next_shape(x, info) for x, info in zip(body.outputs[1:], declared)]
-        if len(following) < len(shapes):
-            raise ValueError(f"its body must take and give {len(shapes)} carried values")
-        assumed, shapes = shapes, [common(pair) for pair in zip(shapes, following)]
-        if assumed == shapes:
+        carried, counters = results, [Operand(INT64, ()), Operand(BOOL, ())]
+        body = Graph([*counters, *as_tensors(operator, carried)], name=operator.proto.name)
+        inner = _within(operator, body)
+        goes_on, *given = step(inner, [*counters, *carried])
+        following, stacks = given[: len(initial)], given[len(initial) :]
+        if min(len(following), len(declared)) < len(initial):
+            raise ValueError(f"its body must take and give {len(initial)} carried values")
+        results = [any_of([old, _with_rank(new, info)]) for old, new, info in zip(carried, following, declared)]
+        if list(map(declared_shapes, results)) == list(map(declared_shapes, carried)):
             break
-    stacks = body.outputs[1 + len(initial) :]
-    operator.outputs = [Operand(x.element, x.shape) for x in carried]
-    operator.outputs += [Operand(x.element, None if x.shape is None else (DYNAMIC, *x.shape)) for x in stacks]
-    operator.emit(Loop(body, len(initial)), [trips, condition, *initial, *_captured([body])])
+    goes_on, *stacks = require_tensors([goes_on, *stacks])
+    body.outputs = [goes_on, *as_tensors(inner, following), *stacks]
+    results += [Operand(x.element, None if x.shape is None else (DYNAMIC, *x.shape)) for x in stacks]
+    state = as_tensors(operator, initial)
+    inputs = [trips, condition, *state, *_captured([body])]
+    operator.emit(Loop(body, len(state)), inputs, as_tensors(operator, results))
+    return results
 
 
-def _next_shape(result: Operand, info: onnx.ValueInfoProto) -> Shape | None:
-    """Where we cannot infer even the rank of a carried value, the file's word for it counts."""
+def _with_rank(result: Operand, info: onnx.ValueInfoProto) -> Operand:
+    """Where we cannot infer even the rank of a carried tensor, the file's word for it counts."""
+    if isinstance(result, Bundle) or result.shape is not None:
+        return result
     shape = declared_shape(info.type)
-    return shape and (DYNAMIC,) * len(shape) if result.shape is None else result.shape
+    return Operand(result.element, shape and (DYNAMIC,) * len(shape))
 
 
 def _within(operator: Operator, graph: Graph) -> Operator:

@@ -9,7 +9,8 @@ from typing import Any
 import onnx
 
 from onert_py.errors import UnsupportedError
-from onert_py.loaders.onnx.operator import Operator
+from onert_py.ir import Operand
+from onert_py.loaders.onnx.operator import Bundle, Operator
 from onert_py.loaders.onnx.tensors import type_of
 
 
@@ -44,7 +45,7 @@ def require_attribute_types(node: onnx.NodeProto, schema: Any) -> None:
 def standard_body(schema: Any, operator: Operator) -> onnx.FunctionProto:
     """The newest body that ONNX has for this version of the operator."""
     if schema.has_context_dependent_function:
-        types = [(type_of(x) if x else onnx.TypeProto()).SerializeToString() for x in operator.inputs]
+        types = [_type_of_input(x).SerializeToString() for x in operator.inputs]
         node = onnx.NodeProto()
         node.CopyFrom(operator.proto)
         node.input[:] = [f"in{at}" if x else "" for at, x in enumerate(operator.inputs)]
@@ -58,6 +59,12 @@ def standard_body(schema: Any, operator: Operator) -> onnx.FunctionProto:
     if not body:
         raise UnsupportedError("these attributes and input types")
     return onnx.FunctionProto.FromString(body)
+
+
+def _type_of_input(x: Operand | None) -> onnx.TypeProto:
+    if x is None:
+        return onnx.TypeProto()
+    return onnx.helper.make_sequence_type_proto(type_of(x)) if isinstance(x, Bundle) else type_of(x)
 
 
 def bound_nodes(function: onnx.FunctionProto, attributes: Iterable[onnx.AttributeProto]) -> list[onnx.NodeProto]:

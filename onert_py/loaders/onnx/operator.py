@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -11,7 +11,7 @@ import onnx
 from numpy.typing import ArrayLike
 
 from onert_py.errors import UnsupportedError
-from onert_py.ir import FLOAT32, Array, Element, Node, Op, Operand, Shape
+from onert_py.ir import Array, Element, Node, Op, Operand, Shape
 from onert_py.loaders.onnx.declare import declare_outputs
 
 if TYPE_CHECKING:
@@ -25,17 +25,12 @@ _REQUIRED: Any = object()
 class Bundle(Operand):
     """A sequence or an optional. No node refers to one."""
 
-    items: tuple[Operand, ...] = ()
     is_optional: bool = False
-
-    @classmethod
-    def of(cls, items: Iterable[Operand], is_optional: bool = False) -> Bundle:
-        return cls(FLOAT32, items=tuple(items), is_optional=is_optional)
 
 
 def require_tensors(operands: list[Operand]) -> list[Operand]:
     if any(isinstance(operand, Bundle) for operand in operands):
-        raise UnsupportedError("sequences or optionals that enter or leave a graph")
+        raise UnsupportedError("a sequence or an optional in place of a tensor")
     return operands
 
 

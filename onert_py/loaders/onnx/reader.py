@@ -12,14 +12,12 @@ from onert_py.errors import ModelError, OptionError, UnsupportedError
 from onert_py.ir import DYNAMIC, Graph, Model, Node, Operand
 from onert_py.loaders.onnx.context import ModelContext
 from onert_py.loaders.onnx.functions import opsets_of
-from onert_py.loaders.onnx.operator import require_tensors
+from onert_py.loaders.onnx.operator import Bundle
 from onert_py.loaders.onnx.scope import Scope, Unconverted
 from onert_py.loaders.onnx.tensors import declared, declared_shape
 from onert_py.loaders.request import Request
 from onert_py.metadata import Metadata, TensorMetadata
 from onert_py.ops.reshape import Identity
-
-OLDEST_OPSET = 7
 
 
 def load_onnx(content: bytes, source: str, request: Request, read_beside: Callable[[str], bytes]) -> Model:
@@ -86,7 +84,7 @@ def _drop_defaults(graph: onnx.GraphProto, names: Iterable[str]) -> None:
 
 def _main_graph(context: ModelContext, model: onnx.ModelProto) -> Graph:
     proto, opsets = model.graph, opsets_of(model)
-    _require_known_opset(opsets.get("", OLDEST_OPSET))
+    _require_known_opset(opsets.get("", 1))
     graph = Graph(name=proto.name)
     scope = Scope(context, opsets, nodes=graph.nodes)
     for info in fed_inputs(proto):
@@ -102,7 +100,9 @@ def _main_graph(context: ModelContext, model: onnx.ModelProto) -> Graph:
         for at, operand in enumerate(graph.inputs):
             rank = len(operand.shape) if operand.shape else context.request.rank_of(operand.name, at)
             operand.shape = operand.shape if rank is None else (DYNAMIC,) * rank
-    results = require_tensors(scope.read_graph(proto, []))
+    results = scope.read_graph(proto, [])
+    if any(isinstance(result, Bundle) for result in results):
+        raise UnsupportedError("outputs that are sequences or optionals; join a sequence with ConcatFromSequence")
     for operand, shape in zip(graph.inputs, shapes):
         operand.shape = shape
     graph.outputs = [_output(context, info, result, graph.nodes) for info, result in zip(proto.output, results)]
@@ -123,5 +123,5 @@ def _require_known_opset(opset: int) -> None:
     newest = onnx.defs.onnx_opset_version()
     if opset > newest:
         raise UnsupportedError(f"opset {opset}; export it for opset {newest}, or upgrade the onnx package")
-    if opset < OLDEST_OPSET:
-        raise UnsupportedError(f"opset {opset}; raise it to {OLDEST_OPSET} or more with onnx.version_converter")
+    if opset < 1:
+        raise ModelError(f"there is no opset {opset}")

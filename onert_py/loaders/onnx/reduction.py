@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import re
-
 import numpy as np
 
 from onert_py.ir import INT64, Element, Op, Operand
 from onert_py.loaders.onnx.casts import cast, widened
 from onert_py.loaders.onnx.declare import is_static
-from onert_py.loaders.onnx.layout import transposed
 from onert_py.loaders.onnx.operator import Operator, converts, integers, scalar
 from onert_py.loaders.onnx.shapes import all_axes, extent, extents, reshaped
 from onert_py.ops.elementwise import Clamp, Unary
 from onert_py.ops.linear_algebra import Determinant
-from onert_py.ops.matmul import Einsum
 from onert_py.ops.reduction import ArgMinMax, CumProd, CumSum, Reduce
 from onert_py.ops.scatter import OneHot
 from onert_py.ops.search import TopK
@@ -97,30 +93,6 @@ def top_k(operator: Operator) -> Operand:
     op, values = TopK(operator.attribute("axis", -1), bool(operator.attribute("largest", 1))), Operand(x.element)
     operator.emit(op, [x, reshaped(operator, k)], [values, *operator.outputs[1:]])
     return cast(operator, values, operator.output.element)
-
-
-@converts("Einsum")
-def einsum(operator: Operator) -> Operand:
-    equation, inputs = operator.attribute("equation"), [widened(operator, x) for x in operator.inputs if x]
-    result = _as_matrix_product(operator, equation, inputs) or operator.compute(Einsum(equation), inputs)
-    return cast(operator, result, operator.output.element)
-
-
-def _as_matrix_product(operator: Operator, equation: str, inputs: list[Operand]) -> Operand | None:
-    """Equations such as attention's 'bqhd,bkhd->bhqk' get the native kernels."""
-    match = re.fullmatch(r"([A-Za-z]+),([A-Za-z]+)->([A-Za-z]+)", equation.replace(" ", ""))
-    if not match or len(inputs) != 2 or any(len(set(term)) < len(term) for term in match.groups()):
-        return None
-    a, b, out = match.groups()
-    batch = [axis for axis in out if axis in a and axis in b]
-    rows, columns = [axis for axis in out if axis not in b], [axis for axis in out if axis not in a]
-    inner = [axis for axis in a if axis not in out]
-    left, right, product = batch + rows + inner, batch + inner + columns, batch + rows + columns
-    fits = len(inner) == len(columns) == 1 and (len(rows) == 1 if batch else rows)
-    if not fits or set(left) != set(a) or set(right) != set(b):
-        return None
-    factors = [transposed(operator, x, map(term.index, order)) for x, term, order in zip(inputs, (a, b), (left, right))]
-    return transposed(operator, operator.apply("MatMul", *factors), map(product.index, out))
 
 
 @converts("Det")

@@ -23,6 +23,7 @@ from onert_py.loaders.onnx.functions import (
     schema_of,
     standard_body,
 )
+from onert_py.loaders.onnx.legacy import convert_outdated, is_outdated
 from onert_py.loaders.onnx.operator import BUNDLE_CONVERTERS, CONVERTERS, UNOFFICIAL, Operator, require_tensors
 from onert_py.loaders.onnx.order import writers_first
 from onert_py.loaders.onnx.tensors import declared
@@ -72,6 +73,8 @@ class Scope:
             self._call(function, operator, function.attribute_proto)
         elif self._is_custom(node):
             self._emit_custom(operator)
+        elif is_outdated(node, opset):
+            return convert_outdated(operator)
         elif converter := CONVERTERS.get((domain if schema else domain or UNOFFICIAL, node.op_type)):
             if converter in BUNDLE_CONVERTERS:
                 operator.outputs = [Operand(FLOAT32)]
@@ -142,6 +145,8 @@ class Scope:
     def _is_supported(self, node: onnx.NodeProto) -> bool:
         domain = domain_of(node)
         if (domain, node.op_type, node.overload) in self.context.functions or self._is_custom(node):
+            return True
+        if is_outdated(node, self.opsets[domain]):
             return True
         if schema := schema_of(node, self.opsets[domain]):
             return (domain, node.op_type) in CONVERTERS or schema.has_function or schema.has_context_dependent_function  # type: ignore[attr-defined]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from onert_py.errors import UnsupportedError
@@ -9,7 +11,7 @@ from onert_py.ir import DYNAMIC, INT64, Array, Op, Operand
 from onert_py.ir.verifier import MAX_RANK
 from onert_py.loaders.onnx.declare import is_static
 from onert_py.loaders.onnx.operator import Operator, converts, integers
-from onert_py.ops.movement import BroadcastTo
+from onert_py.ops.movement import BroadcastTo, Concat
 from onert_py.ops.reduction import Reduce
 from onert_py.ops.reshape import ExpandDims, Reshape, Squeeze
 from onert_py.ops.shape import Range, ShapeOf
@@ -52,6 +54,18 @@ def axes_from(operator: Operator, x: Operand, first: int) -> Operand:
 
 def reshaped(operator: Operator, x: Operand, *shape: int) -> Operand:
     return operator.compute(Reshape(), [x, integers(shape)])
+
+
+def joined(operator: Operator, parts: Sequence[Operand]) -> Operand:
+    """Along the first axis. No parts give the shape of a scalar."""
+    if len(parts) < 2:
+        return parts[0] if parts else integers([])
+    return operator.compute(Concat(0), parts)
+
+
+def product(operator: Operator, vector: Operand) -> Operand:
+    """As a vector of one."""
+    return operator.compute(Reduce("Prod", keep_dims=True), [vector, integers([0])])
 
 
 @converts("Constant")
@@ -99,7 +113,7 @@ def reshape(operator: Operator) -> Op:
 def flatten(operator: Operator) -> None:
     x, axis = operator.input(0), operator.attribute("axis", 1)
     parts = (extents(operator, x, 0, axis), extents(operator, x, axis))
-    sizes = [operator.compute(Reduce("Prod", keep_dims=True), [part, integers([0])]) for part in parts]
+    sizes = [product(operator, part) for part in parts]
     if sizes[1].data is not None and sizes[1].data.all():
         sizes[0] = integers([-1])
     operator.emit(Reshape(), [x, operator.apply("Concat", *sizes, axis=0)])

@@ -114,10 +114,11 @@ def test_all_that_is_unsupported_is_listed_at_once():
         assert part in str(refusal.value)
 
 
-@pytest.mark.parametrize(("opset", "cure"), [(6, "version_converter"), (1000, "upgrade the onnx package")])
-def test_opsets_out_of_range(opset, cure):
-    with pytest.raises(UnsupportedError, match=cure):
-        session_of(ADD, opset=opset)
+def test_opsets_out_of_range():
+    with pytest.raises(UnsupportedError, match="upgrade the onnx package"):
+        session_of(ADD, opset=1000)
+    with pytest.raises(ModelError, match="no opset 0"):
+        session_of(ADD, opset=0)
 
 
 @pytest.mark.parametrize(
