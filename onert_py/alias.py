@@ -12,10 +12,11 @@ from onert_py.errors import OptionError
 
 __all__ = ["install"]
 
+_ORT_INTERNALS = "onnxruntime_pybind11_state", "_pybind_state", "onnxruntime_inference_collection"
 _FACES = {
     "ai_edge_litert": ("onert_py.litert", ["ai_edge_litert.interpreter"]),
     "tflite_runtime": ("onert_py.litert", ["tflite_runtime.interpreter"]),
-    "onnxruntime": ("onert_py.ort", ["onnxruntime", "onnxruntime.capi.onnxruntime_pybind11_state"]),
+    "onnxruntime": ("onert_py.ort", ["onnxruntime", *(f"onnxruntime.capi.{name}" for name in _ORT_INTERNALS)]),
     "onert": ("onert_py.infer", ["onert", "onert.infer"]),
 }
 """For each package, our face and the modules that get its names."""

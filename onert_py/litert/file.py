@@ -69,6 +69,33 @@ class ModelFile:
                 "sparsity_parameters": self._sparsity(tensor.Sparsity()) if tensor.Sparsity() else {},
             }
 
+    def operator_count(self) -> int:
+        with self._reading():
+            return self._graphs[0].OperatorsLength()
+
+    def operator_details(self, index: int) -> Details:
+        """Of the first graph, as LiteRT has it."""
+        if index not in range(self.operator_count()):
+            raise TensorValueError(f"Invalid node index {index!r}; there are {self.operator_count()} operators")
+        with self._reading():
+            operator = self._graphs[0].Operators(int(index))
+            code = item(self._root, "OperatorCodes", operator.OpcodeIndex())
+            builtin = self._schema.builtin_name(code)
+            name = text(code.CustomCode()) if builtin == "CUSTOM" else builtin
+            inputs, outputs = vector(operator, "Inputs"), vector(operator, "Outputs")
+        return {
+            "index": int(index),
+            "op_name": name,
+            "inputs": np.array(inputs, np.int32),
+            "outputs": np.array(outputs, np.int32),
+            "operand_types": [self.details(0, at)["dtype"] for at in inputs if at != -1],
+            "result_types": [self.details(0, at)["dtype"] for at in outputs if at != -1],
+        }
+
+    def is_variable(self, graph: int, index: int) -> bool:
+        with self._tensor(graph, index) as tensor:
+            return tensor.IsVariable()
+
     def constant(self, graph: int, index: int) -> Array | None:
         with self._tensor(graph, index) as tensor:
             if self._schema.enum_name("TensorType", tensor.Type()) not in ENCODINGS:

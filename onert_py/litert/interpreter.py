@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import enum
 import os
+import warnings
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
@@ -13,17 +15,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from onert_py.errors import ModelError
+from onert_py.exec.profile import Profile
+from onert_py.interface import misnamed
 from onert_py.ir import Array
 from onert_py.litert.errors import ModelValueError, OptionValueError, TensorValueError
 from onert_py.litert.file import Details, ModelFile
 from onert_py.litert.subgraph import Resources, Subgraph
 from onert_py.loaders.formats import read_file
 from onert_py.options import MAX_THREADS
-from onert_py.session import Session
+from onert_py.plugin.custom import CustomKernel, op_types
+from onert_py.session import Placement, Session
 
 _NO_DELEGATES = (
     "onert_py runs no delegates, so neither Coral nor an NPU; leave the delegate out and use a model that was not "
     "compiled for it. For a GPU, pass backends='opencl;cpu' to Interpreter"
+)
+_NO_REGISTERERS = (
+    "onert_py passes over registerers of native kernels; a custom operator that it lacks can be written as a "
+    "CustomKernel, and listed in custom_op_registerers"
 )
 
 
@@ -44,8 +53,17 @@ def load_delegate(library: str, options: object = None) -> NoReturn:
     raise _DelegateError(f"Failed to load delegate from {library}: {_NO_DELEGATES}")
 
 
+class Delegate:
+    """Programs name it in annotations. None can be made."""
+
+    def __init__(self, library: str, options: object = None) -> None:
+        load_delegate(library, options)
+
+
 class Interpreter:
     """The model is compiled by allocate_tensors(). `backends` is Session's; the flags for delegates do nothing."""
+
+    _custom_kernels: Sequence[type[CustomKernel]] = ()
 
     def __init__(
         self,
@@ -69,11 +87,14 @@ class Interpreter:
             raise OptionValueError(f"{experimental_op_resolver_type!r} is not one of onert_py.litert.OpResolverType")
         if num_threads is not None and not (isinstance(num_threads, int) and num_threads >= 1):
             raise OptionValueError(f"num_threads must be a whole number of at least 1, not {num_threads!r}")
+        self.experimental_compress_quantization_zero_points = experimental_compress_quantization_zero_points
         self._file = _opened(model_path, model_content)
+        threads = min(num_threads or 1, MAX_THREADS)
         self._new_subgraph = partial(
             Subgraph,
             self._file,
-            open_session=partial(Session, self._file.content, backends, min(num_threads or 1, MAX_THREADS)),
+            open_session=partial(Session, self._file.content, backends, threads, custom_kernels=self._custom_kernels),
+            custom_ops=op_types(self._custom_kernels),
             keeps_all=experimental_preserve_all_tensors,
         )
         self._resources = Resources()
@@ -101,6 +122,14 @@ class Interpreter:
 
     def invoke(self) -> None:
         self._main.invoke()
+
+    def profile(self) -> Profile:
+        """An invoke() that times each operation."""
+        return self._main.profile()
+
+    def placement(self) -> list[Placement]:
+        """Where each compiled operation runs."""
+        return self._main.placement()
 
     def reset_all_variables(self) -> None:
         """Resource variables too, which LiteRT leaves as they are."""
@@ -130,10 +159,35 @@ class Interpreter:
             signature_key = keys[0]
         return SignatureRunner(self, signature_key)
 
+    # LiteRT marks these four as private, but tools that inspect models call them.
+
+    def _get_ops_details(self) -> list[Details]:
+        return list(map(self._get_op_details, range(self._file.operator_count())))
+
+    def _get_op_details(self, op_index: int) -> Details:
+        return self._file.operator_details(op_index)
+
+    def _get_tensor_details(self, tensor_index: int, subgraph_index: int = 0) -> Details:
+        return self._subgraph(int(subgraph_index)).details(int(tensor_index))
+
+    def _get_full_signature_list(self) -> dict[str, dict[str, dict[str, int]]]:
+        return deepcopy(self._file.signatures)
+
     def _subgraph(self, number: int) -> Subgraph:
         if number not in self._subgraphs:
             self._subgraphs[number] = self._new_subgraph(number, resources=self._resources)
         return self._subgraphs[number]
+
+
+class InterpreterWithCustomOps(Interpreter):
+    """A registerer may be a CustomKernel class. LiteRT's own kinds add native kernels, which cannot run here."""
+
+    def __init__(self, custom_op_registerers: Sequence[object] | None = None, **kwargs: Any) -> None:
+        given = list(custom_op_registerers or ())
+        self._custom_kernels = [x for x in given if isinstance(x, type) and issubclass(x, CustomKernel)]
+        if len(self._custom_kernels) < len(given):
+            warnings.warn(_NO_REGISTERERS, stacklevel=2)
+        super().__init__(**kwargs)
 
 
 class SignatureRunner:
@@ -145,21 +199,32 @@ class SignatureRunner:
         self._inputs, self._outputs = file.signatures[signature_key].values()
 
     def __call__(self, /, **inputs: Any) -> dict[str, Array]:
-        if inputs.keys() != self._inputs.keys():
-            raise TensorValueError(f"got inputs named {list(inputs)}, but the signature takes {list(self._inputs)}")
-        for name, value in inputs.items():
-            self._subgraph.resize(self._inputs[name], np.shape(value), strict=False)
-        self._subgraph.allocate()
-        for name, value in inputs.items():
-            self._subgraph.set(self._inputs[name], value)
+        self._set(inputs)
         self._subgraph.invoke()
         return {name: self._subgraph.value(index).copy() for name, index in self._outputs.items()}
+
+    def profile(self, /, **inputs: Any) -> Profile:
+        """A call that times each operation."""
+        self._set(inputs)
+        return self._subgraph.profile()
+
+    def placement(self) -> list[Placement]:
+        return self._subgraph.placement()
 
     def get_input_details(self) -> dict[str, Details]:
         return {name: self._subgraph.details(index) for name, index in self._inputs.items()}
 
     def get_output_details(self) -> dict[str, Details]:
         return {name: self._subgraph.details(index) for name, index in self._outputs.items()}
+
+    def _set(self, inputs: dict[str, Any]) -> None:
+        if inputs.keys() != self._inputs.keys():
+            raise TensorValueError(misnamed(inputs, self._inputs))
+        for name, value in inputs.items():
+            self._subgraph.resize(self._inputs[name], np.shape(value), strict=False)
+        self._subgraph.allocate()
+        for name, value in inputs.items():
+            self._subgraph.set(self._inputs[name], value)
 
 
 def _opened(path: str | os.PathLike[str] | None, content: bytes | None) -> ModelFile:

@@ -11,15 +11,17 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from onert_py.errors import InputError, OnertError
 from onert_py.exec import HOST
+from onert_py.exec.profile import Profile
 from onert_py.interface import shapes_agree
 from onert_py.ir import DYNAMIC, Array, Shape
 from onert_py.litert.errors import TensorValueError
 from onert_py.litert.file import Details, ModelFile
 from onert_py.loaders import Request, load
 from onert_py.resizable import ResizableSession
-from onert_py.session import Session
+from onert_py.session import Placement, Session
 from onert_py.stream import Stream
 
+_NOT_READY = "Invoke called on model that is not ready; call allocate_tensors() first"
 _VARIABLE_TENSOR = re.compile(r"\d+:\d+")
 """The loader names such a variable by its subgraph and index."""
 
@@ -52,7 +54,13 @@ class Subgraph:
     """`open_session` takes Session's remaining arguments. With `keeps_all`, every computed tensor is an output."""
 
     def __init__(
-        self, file: ModelFile, number: int, open_session: Callable[..., Session], resources: Resources, keeps_all: bool
+        self,
+        file: ModelFile,
+        number: int,
+        open_session: Callable[..., Session],
+        resources: Resources,
+        keeps_all: bool,
+        custom_ops: frozenset[str],
     ) -> None:
         file.require_graph(number)
         self._file, self._number, self._resources = file, number, resources
@@ -60,11 +68,13 @@ class Subgraph:
         self._keeps_all = keeps_all
         self._inputs = {index: file.details(number, index) for index in file.inputs[number]}
         self._shapes: dict[int, Shape] = {at: tuple(each["shape"].tolist()) for at, each in self._inputs.items()}
+        self._announced: dict[int, Shape] = {}
+        """The shapes that were given to computed tensors since the last allocation."""
         self._outputs = list(file.outputs[number])
         if keeps_all:
-            self._outputs = list(dict.fromkeys([*self._outputs, *self._computed()]))
+            self._outputs = list(dict.fromkeys([*self._outputs, *self._computed(custom_ops)]))
         outputs = self._outputs if keeps_all or self._signature else None
-        declared = [tuple(each["shape_signature"].tolist()) for each in self._inputs.values()]
+        declared = list(map(self._declared_shape, self._inputs))
         self._sessions = ResizableSession(partial(open_session, signature=self._signature, outputs=outputs), declared)
         self._stream: Stream | None = None
         self._output_shapes: dict[int, Shape | None] = {}
@@ -74,40 +84,56 @@ class Subgraph:
         self._viewed: set[int] = set()
 
     def resize(self, index: int, shape: Shape, strict: bool) -> None:
-        if index not in self._inputs:
-            raise InputError(f"tensor {index} is not an input; the inputs are {list(self._inputs)}")
-        declared = tuple(self._inputs[index]["shape_signature"].tolist())
+        """A tensor that is computed keeps the shape only until the next allocation works out its own."""
+        if index not in range(self._file.tensor_counts[self._number]):
+            raise InputError(f"there is no tensor {index!r}; the inputs are {list(self._inputs)}")
         if min(shape, default=0) < 0:
-            raise InputError(f"input {index} cannot have the shape {list(shape)}; fill in every dimension")
-        if strict and not shapes_agree(shape, declared):
+            raise InputError(f"tensor {index} cannot have the shape {list(shape)}; fill in every dimension")
+        if strict and not shapes_agree(shape, declared := self._declared_shape(index)):
             raise InputError(
-                f"input {index} is {list(declared)}; with strict, only a dimension of {DYNAMIC} can change"
+                f"tensor {index} is {list(declared)}; with strict, only a dimension of {DYNAMIC} can change"
             )
-        if shape != self._shapes[index]:
-            self._shapes[index], self._feed, self._values = shape, None, {}
+        if index in self._inputs:
+            if shape != self._shapes[index]:
+                self._shapes[index], self._feed, self._values = shape, None, {}
+        elif shape != tuple(self.details(index)["shape"].tolist()):
+            if self._file.is_variable(self._number, index) or self._file.constant(self._number, index) is not None:
+                raise InputError(f"tensor {index} is a constant or a variable, so it keeps its shape")
+            self._announced[index], self._feed = shape, None
 
     def allocate(self) -> None:
         if self._feed is not None:
             return
         self._resources.take_back()
+        kept = [self._values.get(index) for index in self._shapes]
         shapes = list(self._shapes.values())
         self._stream = stream = self._sessions.fitting(shapes).default_stream
         stream.reset()
         self._output_shapes = dict(zip(self._outputs, stream.allocate(shapes)))
         names = (name for name in stream.variables if re.fullmatch(rf"{self._number}:\d+", name))
         self._values = {int(name.partition(":")[2]): stream.variables[name] for name in names}
-        self._values.update(zip(self._shapes, map(_zeros, shapes, (info.dtype for info in stream.inputs))))
+        for (index, shape), info, value in zip(self._shapes.items(), stream.inputs, kept):
+            self._values[index] = _zeros(shape, info.dtype) if value is None else value
+        self._announced.clear()
         self._feed, self._viewed = [self._values[index] for index in self._file.inputs[self._number]], set()
 
     def invoke(self) -> None:
         if self._feed is None or self._stream is None:
-            raise OnertError("Invoke called on model that is not ready; call allocate_tensors() first")
+            raise OnertError(_NOT_READY)
         self._resources.hand_to(self._stream)
-        for index, result in zip(self._outputs, self._stream.run(self._feed)):
-            if index in self._viewed and self._values[index].shape == result.shape:
-                self._values[index][...] = result
-            elif index not in self._inputs:
-                self._values[index] = result
+        self._keep(self._stream.run(self._feed))
+
+    def profile(self) -> Profile:
+        if self._feed is None or self._sessions.latest is None:
+            raise OnertError(_NOT_READY)
+        self._resources.hand_to(self._sessions.latest.default_stream)
+        profile = self._sessions.latest.profile(self._feed)
+        self._keep([output.copy() for output in profile.outputs])
+        return profile
+
+    def placement(self) -> list[Placement]:
+        """It compiles the model if need be, but allocates nothing."""
+        return self._sessions.fitting(list(self._shapes.values())).placement()
 
     def reset(self) -> None:
         if self._stream:
@@ -143,10 +169,21 @@ class Subgraph:
     def details(self, index: int) -> Details:
         if self._feed is not None and index in self._outputs:
             return self._file.details(self._number, index, self.value(index).shape)
-        return self._file.details(self._number, index, self._shapes.get(index))
+        return self._file.details(self._number, index, self._shapes.get(index, self._announced.get(index)))
 
-    def _computed(self) -> Sequence[int]:
-        model = load(self._file.content, Request(self._signature))
+    def _declared_shape(self, index: int) -> Shape:
+        details = self._inputs.get(index) or self._file.details(self._number, index)
+        return tuple(details["shape_signature"].tolist())
+
+    def _keep(self, results: Sequence[Array]) -> None:
+        for index, result in zip(self._outputs, results):
+            if index in self._viewed and self._values[index].shape == result.shape:
+                self._values[index][...] = result
+            elif index not in self._inputs:
+                self._values[index] = result
+
+    def _computed(self, custom_ops: frozenset[str]) -> Sequence[int]:
+        model = load(self._file.content, Request(self._signature, custom_ops))
         results = {out for node in model.main.nodes for out in node.outputs}
         return [int(index) for index, operand in model.tensors.items() if operand in results]
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass
 
+import numpy as np
+
 from onert_py.errors import OptionError
 
 
@@ -30,7 +32,7 @@ class Request:
         """The rank that `input_shapes` gives an input, if it gives one."""
         shapes = dict(enumerate(self.input_shapes)) if isinstance(self.input_shapes, Sequence) else self.input_shapes
         shape = shapes.get(name, shapes.get(position)) if isinstance(shapes, Mapping) else None
-        return len(shape) if isinstance(shape, Sized) and getattr(shape, "ndim", 1) else None
+        return len(shape) if isinstance(shape, Sized) and np.iterable(shape) else None
 
     def require_inputs(self, names: Sequence[str]) -> None:
         """`names` are those of the loaded model's inputs."""

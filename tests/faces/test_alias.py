@@ -16,7 +16,9 @@ onert_py.alias.install()
 import tflite_runtime.interpreter as tflite, ai_edge_litert.interpreter, onnxruntime, onert
 from tflite_runtime import interpreter
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
+from onnxruntime.capi.onnxruntime_inference_collection import InferenceSession
 from onert.infer import session
+assert InferenceSession is onnxruntime.InferenceSession
 assert tflite.Interpreter is interpreter.Interpreter is onert_py.litert.Interpreter
 assert ai_edge_litert.interpreter.Interpreter is onert_py.litert.Interpreter
 assert onnxruntime.InferenceSession is onert_py.ort.InferenceSession and InvalidArgument is onert_py.ort.InvalidArgument

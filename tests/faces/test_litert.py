@@ -5,6 +5,8 @@ import pytest
 from ai_edge_litert import interpreter as real
 
 from onert_py import OnertError, litert
+from onert_py.plugin import CustomKernel, KernelDef
+from tests.support.graphs import chain
 from tests.support.models import ModelBuilder, T, const
 from tests.support.samples import DIGITS, accumulator, difference, echo
 
@@ -66,6 +68,26 @@ def resizing(module):
             yield given, result, interpreter.get_tensor(result["index"])
 
 
+def resizing_outputs(module):
+    interpreter = opened(module, difference())
+    for output_shape in [(2, 3), (7,)]:
+        for index, shape in [(0, (2, 3)), (1, (2, 3)), (2, output_shape)]:
+            interpreter.resize_tensor_input(index, shape)
+        yield interpreter.get_output_details()
+        interpreter.allocate_tensors()
+        interpreter.set_tensor(0, np.vstack([X, -X]))
+        interpreter.set_tensor(1, np.vstack([X, X]))
+        interpreter.invoke()
+        yield interpreter.get_output_details(), interpreter.get_tensor(2)
+
+
+def private_details(module):
+    for model in (quantized_dense(), DIGITS_MODEL, accumulator()):
+        interpreter = module.InterpreterWithCustomOps(custom_op_registerers=[], model_content=model)
+        yield interpreter._get_ops_details(), interpreter._get_op_details(0)
+        yield interpreter._get_tensor_details(np.int32(1), 0), interpreter._get_full_signature_list()
+
+
 def views(module):
     interpreter = opened(module, difference())
     a, b, result = map(interpreter.tensor, range(3))
@@ -103,7 +125,17 @@ def variable_tensors(module):
 
 
 @pytest.mark.parametrize(
-    "script", [details, resizing, views, preserved_tensors, signatures_share_state, variable_tensors]
+    "script",
+    [
+        details,
+        private_details,
+        resizing,
+        resizing_outputs,
+        views,
+        preserved_tensors,
+        signatures_share_state,
+        variable_tensors,
+    ],
 )
 def test_a_script_sees_what_it_sees_on_litert(script):
     assert_same(list(script(litert)), list(script(real)))
@@ -132,6 +164,9 @@ MISTAKES = [
     "it.resize_tensor_input(0, [2, 3], strict=True)",
     "it.resize_tensor_input(0, [2, 3]), it.invoke()",
     "it.resize_tensor_input(0, [1, 2]), it.allocate_tensors()",
+    "it.resize_tensor_input(2, [2, 3], strict=True)",
+    "it.resize_tensor_input(2, [2, 3]), it.invoke()",
+    "it._get_op_details(1)",
     "it.get_signature_runner()",
     "it.get_signature_runner('absent')",
     "Interpreter(model_content=signed).get_signature_runner('add')(wrong=x)",
@@ -193,3 +228,47 @@ def test_delegates_are_refused_in_a_way_that_fallbacks_catch(caught):
         litert.load_delegate("libedgetpu.so.1")
     with pytest.raises(caught, match="no delegates"):
         litert.Interpreter(model_content=difference(), experimental_delegates=[object()])
+
+
+@pytest.mark.parametrize("index", [1, 4], ids=["constant", "variable"])
+def test_a_tensor_that_keeps_its_shape_is_not_resized(index):
+    with pytest.raises(OnertError, match="keeps its shape"):
+        opened(litert, recurrent()).resize_tensor_input(index, [2, 3])
+
+
+@pytest.mark.parametrize("keeps_all", [False, True])
+def test_a_registerer_may_be_a_custom_kernel(keeps_all):
+    class Double(CustomKernel):
+        definition = KernelDef("Double")
+
+        def compute(self, context):
+            context.output(0, context.input(0).shape)[...] = 2 * context.input(0)
+
+    with pytest.warns(UserWarning, match="native kernels"):
+        interpreter = litert.InterpreterWithCustomOps(
+            [Double, "RegisterNative"],
+            model_content=chain("NEG", "Double", shape=(1, 3)),
+            experimental_preserve_all_tensors=keeps_all,
+        )
+    interpreter.allocate_tensors()
+    interpreter.set_tensor(0, X)
+    interpreter.invoke()
+    assert interpreter.get_tensor(2).tolist() == (-2 * X).tolist()
+    assert [each["op_name"] for each in interpreter._get_ops_details()] == ["NEG", "Double"]
+
+
+def test_a_profile_is_a_run_of_the_operations_that_are_placed():
+    interpreter = litert.Interpreter(model_content=difference(), backends="reference")
+    assert [(each.op, each.backend) for each in interpreter.placement()] == [("Sub", "reference")]
+    with pytest.raises(OnertError, match="allocate_tensors"):
+        interpreter.profile()
+    interpreter.allocate_tensors()
+    interpreter.set_tensor(0, X)
+    assert [each.op for each in interpreter.profile().ops] == ["Sub"]
+    assert interpreter.get_tensor(2).tolist() == X.tolist()
+
+
+def test_a_profile_of_a_signature_shares_the_state():
+    add, read = map(opened(litert, accumulator()).get_signature_runner, ("add", "read"))
+    assert {each.op for each in add.profile(value=X[0]).ops} <= {each.op for each in add.placement()}
+    assert read(factor=np.float32([2]))["scaled"].tolist() == [2, 4, 6]

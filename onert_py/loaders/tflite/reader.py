@@ -9,7 +9,6 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from flatbuffers.number_types import Int32Flags
 
 from onert_py.errors import ModelError, UnsupportedError
 from onert_py.ir import INT32, Element, Graph, Model, Node, Operand, Tensor
@@ -28,8 +27,6 @@ from onert_py.ops.state import ReadVariable
 MAX_REREAD_OPERATORS = 100_000
 """A subgraph is read again for each place that it is inlined in, which a small file can make exponential."""
 SCHEMA_VERSION = 3
-_BUILTIN_CODE = 10
-"""A vtable offset: the `tflite` package's own accessor hides this field when it is small."""
 
 
 def load_flatbuffer(content: bytes, source: str, request: Request) -> Model:
@@ -196,10 +193,7 @@ class Reader:
     def _converter(self, operator: Any) -> tuple[str, Converter | None]:
         """The operator's code, and what converts it. A user's kernel wins over ours for the same custom code."""
         entry = item(self._root, "OperatorCodes", operator.OpcodeIndex())
-        # A writer may fill in either field. Circle's own operators are negative.
-        old = entry.DeprecatedBuiltinCode()
-        number = old if old < 0 else max(old, entry._tab.GetSlot(_BUILTIN_CODE, 0, Int32Flags))
-        code = self._schema.enum_name("BuiltinOperator", number)
+        code = self._schema.builtin_name(entry)
         if code != "CUSTOM":
             return code, converter_for(code)
         code = text(entry.CustomCode())
