@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from onert_py.errors import UnsupportedError
 from onert_py.loaders.onnx.contrib.signature import MICROSOFT
 from onert_py.loaders.onnx.operator import Operator, converts
 
@@ -13,4 +12,6 @@ _POOLS = "AveragePool", "GlobalAveragePool", "GlobalMaxPool", "MaxPool"
 @converts(*_POOLS, domain="com.ms.internal.nhwc")
 @converts(*_POOLS, "Conv", "ReorderInput", "ReorderOutput", "Upsample", domain="com.microsoft.nchwc")
 def refuse(operator: Operator) -> None:
-    raise UnsupportedError("one machine's layout (save the model with ORT_ENABLE_EXTENDED, not ORT_ENABLE_ALL)")
+    """Once for them all, since they have one cure."""
+    cure = "save the model with ORT_ENABLE_EXTENDED, not ORT_ENABLE_ALL"
+    operator.scope.context.refuse(f"operators of {operator.proto.domain} that are laid out for one machine ({cure})")
