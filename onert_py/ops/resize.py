@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -154,6 +154,7 @@ class Resample(Op):
         given = sizes if sizes and sizes.size else scales
         if not given or given.size != len(places) or not all(map(_is_amount, given.data.flat)):
             raise ValueError(f"it needs {len(places)} scales or sizes that are not negative")
+        lengths: Sequence[float]
         if given is scales:
             factors = [int(scale) if scale % 1 == 0 else scale for scale in given.data.ravel().tolist()]
             lengths = [extent * factor for extent, factor in zip(extents, factors)]

@@ -85,7 +85,11 @@ def _item_at(operator: Operator, position: Operand) -> Operand:
 
 
 @converts("SequenceLength", takes_bundles=True)
-def length(operator: Operator) -> Operand:
+def sequence_length(operator: Operator) -> Operand:
+    return _length(operator)
+
+
+def _length(operator: Operator) -> Operand:
     sequence = operator.input(0)
     if isinstance(sequence, Listed):
         return integers(len(sequence.items))
@@ -129,7 +133,7 @@ def _sizes_of_parts(operator: Operator, x: Operand, axis: int) -> Operand:
 def has_element(operator: Operator) -> Operand:
     x = operator.optional_input(0)
     if isinstance(x, Bundle) and x.is_optional:
-        return operator.apply("Greater", length(operator), integers(0))
+        return operator.apply("Greater", _length(operator), integers(0))
     return Operand.constant(np.array(x is not None))
 
 

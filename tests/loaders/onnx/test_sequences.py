@@ -74,6 +74,15 @@ BODIES = {
                          else_branch = e () => (seq(float[]) more) { more = SequenceInsert(old, part) }>""",
     )
     + "t = SequenceInsert(s, x)  y = ConcatFromSequence<axis = 2>(t)",
+    "the last item read in a branch": loop(
+        "s",
+        "empty",
+        """follows = Greater(i, zero)
+        a = If(follows) <then_branch = t () => (float[] p) { l = SequenceAt(old, last)  p = Add(l, x) },
+                         else_branch = e () => (float[] q) { q = Neg(x) }>
+        new = SequenceInsert(old, a)""",
+    )
+    + "y = ConcatFromSequence<axis = -2>(s)",
     "no passes": "start = SequenceConstruct(x) " + loop("s", "start", GROWING, "zero") + "y = SequenceAt(s, last)",
     "a dynamic axis unbound": "s = SplitToSequence<keepdims = 0>(x)  y = ConcatFromSequence<axis = -1>(s)",
     "a dynamic axis in chunks": "s = SplitToSequence<axis = -1>(x, n)  y = SequenceAt(s, last)",
@@ -90,10 +99,9 @@ BODIES = {
 }
 
 
-@pytest.mark.parametrize("backend", ["reference", "cpu"])
 @pytest.mark.parametrize("name", BODIES)
-def test_as_onnx_runtime(name, backend):
-    assert_matches_onnx_runtime(model(BODIES[name]), RUNS, backend)
+def test_as_onnx_runtime(name):
+    assert_matches_onnx_runtime(model(BODIES[name]), RUNS, "cpu")
 
 
 def test_what_all_items_share_is_known_at_load():

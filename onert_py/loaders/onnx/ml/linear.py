@@ -1,0 +1,29 @@
+"""Linear models."""
+
+from __future__ import annotations
+
+from onert_py.ir import Operand
+from onert_py.loaders.onnx.ml.scores import best_label, for_both_classes, label_above, transform_of, transformed
+from onert_py.loaders.onnx.ml.tables import class_labels, floats, matrix, samples, spells, weighted
+from onert_py.loaders.onnx.operator import Operator
+
+
+@spells("LinearRegressor")
+def regressor(operator: Operator) -> Operand:
+    targets, intercepts = operator.attribute("targets", 1), floats(operator, "intercepts")
+    weights, bias = matrix(operator, "coefficients", targets), intercepts if intercepts.size == targets else None
+    return transformed(operator, weighted(operator, samples(operator), weights, bias), transform_of(operator), targets)
+
+
+@spells("LinearClassifier")
+def classifier(operator: Operator) -> list[Operand]:
+    labels, intercepts = class_labels(operator, "classlabels_ints"), floats(operator, "intercepts")
+    columns = intercepts.size or len(labels)
+    weights, bias = matrix(operator, "coefficients", columns), intercepts if intercepts.size else None
+    raw = weighted(operator, samples(operator), weights, bias)
+    if len(labels) < max(columns, 2):
+        raise ValueError(f"it has {max(columns, 2)} classes, but {len(labels)} labels")
+    if columns == 1:
+        scores = for_both_classes(operator, raw, transform_of(operator), is_probability=True)
+        return [label_above(operator, raw, 0, labels), scores]
+    return [best_label(operator, raw, labels), transformed(operator, raw, transform_of(operator), columns)]
