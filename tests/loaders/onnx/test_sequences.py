@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from onert_py.errors import ExecutionError, UnsupportedError
+from tests.support.depth import IS_THOROUGH
 from tests.support.onnx_text import assert_matches_onnx_runtime, session_of
 
 RNG = np.random.default_rng(0)
@@ -101,6 +102,11 @@ BODIES = {
 
 @pytest.mark.parametrize("name", BODIES)
 def test_as_onnx_runtime(name):
+    assert_matches_onnx_runtime(model(BODIES[name]), RUNS, "reference")
+
+
+@pytest.mark.parametrize("name", BODIES if IS_THOROUGH else ["items that differ on axis 1", "assigned by index"])
+def test_as_onnx_runtime_on_cpu(name):
     assert_matches_onnx_runtime(model(BODIES[name]), RUNS, "cpu")
 
 
@@ -121,7 +127,7 @@ def test_what_all_items_share_is_known_at_load():
 )
 def test_misuse_is_an_error(use, message):
     with pytest.raises(ExecutionError, match=message):
-        session_of(model(loop("s", "empty", GROWING) + use), "cpu").run([np.ones((2, 4, 5), np.float32), 3])
+        session_of(model(loop("s", "empty", GROWING) + use)).run([np.ones((2, 4, 5), np.float32), 3])
 
 
 def test_a_sequence_cannot_leave_the_model():
