@@ -27,7 +27,7 @@ def load_package(package: Package, request: Request) -> Model:
 
         return load_compiled(package, manifest, request)
 
-    def load_model(index: int) -> Model:
+    def load_model(index: int, request: Request) -> Model:
         source = f"{manifest.models[index]} in {package.name}"
         if manifest.model_types[index] == "tvn":
             raise UnsupportedError(f"{source} {TVN_REASON}")
@@ -37,11 +37,12 @@ def load_package(package: Package, request: Request) -> Model:
 
     is_connected = manifest.inputs or manifest.outputs or manifest.edges
     if not is_connected or (len(manifest.models) == 1 and request.signature is not None):
-        return replace(load_model(0), config=manifest.config)
+        return replace(load_model(0, request), config=manifest.config)
     if request.signature is not None:
         raise OptionError(f"{package.name} connects several models, so it has no signatures")
+    for_part = replace(request, is_for_part=True)
     try:
-        return _connected([load_model(index) for index in range(len(manifest.models))], manifest)
+        return _connected([load_model(index, for_part) for index in range(len(manifest.models))], manifest)
     except ValueError as error:
         raise ModelError(f"{MANIFEST} in {package.name} {error}") from None
 

@@ -9,7 +9,7 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from onert_py.errors import ModelError, OptionError, UnsupportedError
-from onert_py.ir import DYNAMIC, Graph, Model, Node, Operand
+from onert_py.ir import Graph, Model, Node, Operand
 from onert_py.loaders.onnx.context import ModelContext
 from onert_py.loaders.onnx.functions import opsets_of
 from onert_py.loaders.onnx.operator import Bundle
@@ -96,10 +96,8 @@ def _main_graph(context: ModelContext, model: onnx.ModelProto) -> Graph:
         context.name(operand, info.name)
         graph.inputs.append(operand)
     shapes = [operand.shape for operand in graph.inputs]
-    if context.request.input_shapes is not None:
-        for at, operand in enumerate(graph.inputs):
-            rank = len(operand.shape) if operand.shape else context.request.rank_of(operand.name, at)
-            operand.shape = operand.shape if rank is None else (DYNAMIC,) * rank
+    for at, operand in enumerate(graph.inputs):
+        operand.shape = context.request.certain_shape(operand.shape, operand.name, at)
     results = scope.read_graph(proto, [])
     if any(isinstance(result, Bundle) for result in results):
         raise UnsupportedError("outputs that are sequences or optionals; join a sequence with ConcatFromSequence")

@@ -5,6 +5,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 from onert_py import OptionError, Session
+from onert_py.loaders import Request, load
 from tests.support.onnx_text import parse, session_of
 from tests.support.samples import difference
 
@@ -39,3 +40,9 @@ def test_only_inputs_can_be_named(model, names):
 def test_nothing_is_derived_from_the_rank_of_a_scalar_that_is_resized(shapes):
     session = session_of("g (float x) => (int64[R] y) { y = Shape(x) }", input_shapes=shapes)
     assert session.run([np.zeros((1, 2), np.float32)])[0].tolist() == [1, 2]
+
+
+def test_an_input_that_is_not_resized_keeps_what_follows_from_its_shape():
+    text = "g (float[3] x, float[3] w) => (int64[1] a, int64[1] b) { a = Shape(x) b = Shape(w) }"
+    main = load(parse(text).SerializeToString(), Request(input_shapes={"x": (5,)})).main
+    assert [output.is_constant for output in main.outputs] == [False, True]
