@@ -156,3 +156,9 @@ def test_a_wrong_name_gets_a_short_message(added, removed, named):
     with pytest.raises(ort.InvalidArgument, match=named) as caught:
         ort.InferenceSession(model_of(text)).run(None, {x: X for x in names + added if x not in removed})
     assert len(str(caught.value)) < 100
+
+
+def test_zip_map_is_found_behind_an_identity():
+    text = """g (float[N, 2] x) => (seq(map(int64, float)) p)
+              { z = ai.onnx.ml.ZipMap<classlabels_int64s = [0, 1]>(x) p = Identity(z) }"""
+    assert ort.InferenceSession(model_of(text)).run(None, {"x": X[None]}) == [[{0: 1, 1: 2}]]
