@@ -5,6 +5,8 @@ from __future__ import annotations
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
+from typing import TYPE_CHECKING
 
 from onert_py.compiler.backend_manager import Backends, load_backends
 from onert_py.compiler.custom_kernels import attach_custom_kernels
@@ -16,11 +18,15 @@ from onert_py.errors import DeviceError, OptionError, blaming_the_model_for_memo
 from onert_py.exec.execution import CompiledModel, Execution
 from onert_py.ir import Model
 from onert_py.ir.dot import to_dot
+from onert_py.ir.facts import Facts
 from onert_py.ir.model import with_subgraphs
 from onert_py.ir.verifier import verify
 from onert_py.options import Options
 from onert_py.plugin import CustomKernel, GraphTransformer
 from onert_py.support.atomic_files import write_to_workspace
+
+if TYPE_CHECKING:
+    from onert_py.compiler.spelling import Spelling
 
 
 @blaming_the_model_for_memory()
@@ -37,10 +43,15 @@ def compile_model(
     pin_nodes(with_subgraphs(model.roots), options.op_backends)
     if not isinstance(transformers, Sequence) or not all(isinstance(each, GraphTransformer) for each in transformers):
         raise OptionError(f"transformers takes a list of GraphTransformer instances, not {transformers!r}")
-    early = [*(each for each in transformers if not each.compatible_backends), *_neutral_transformers(model)]
+    neutral = _neutral_transformers(model)
+    early = [*(each for each in transformers if not each.compatible_backends), *neutral]
+    spelling = _spelling(model, backends) if neutral else []
     late = [each for each in transformers if each.compatible_backends]
-    _check_transformer_names([*early, *late], backends, options)
+    _check_transformer_names([*early, *spelling, *late], backends, options)
     transform(model.roots, early, options)
+    nodes = (node for graph in with_subgraphs(model.roots) for node in graph.nodes)
+    if spelling and any(map(spelling[0].applies_to, nodes)):  # only now is it clear what has no kernel
+        transform(model.roots, [*spelling, *neutral], options)
     while True:
         graphs = with_subgraphs(model.roots)
         unplaced = [([replace(node) for node in graph.nodes], list(graph.outputs)) for graph in graphs]
@@ -62,6 +73,16 @@ def _neutral_transformers(model: Model) -> list[GraphTransformer]:
     from onert_py.compiler.passes import neutral_transformers
 
     return neutral_transformers(model.main)
+
+
+def _spelling(model: Model, backends: Backends) -> list[Spelling]:
+    """Only for `cpu`, which has a kernel for all that the spellings use."""
+    from onert_py.compiler.spelling import Spelling
+
+    names = [name for name in takewhile(lambda name: name != "reference", backends.priority) if name in backends.loaded]
+    return (
+        [Spelling(Facts.from_inputs(model.main), [backends.loaded[name] for name in names])] if "cpu" in names else []
+    )
 
 
 def _with_bulk(model: Model, options: Options) -> Options:

@@ -7,6 +7,7 @@ from abc import abstractmethod
 
 from onert_py.backends.cpu.convolution.direct import is_depthwise
 from onert_py.backends.cpu.convolution.winograd import winograd_side
+from onert_py.backends.cpu.formula.builder import may_fail
 from onert_py.backends.cpu.layers.convolution import window_op_groups
 from onert_py.backends.cpu.machine import Machine
 from onert_py.ir import DYNAMIC, Links, Node, Operand, Shape
@@ -128,7 +129,7 @@ def _window_bytes(head: Node) -> int:
 
 
 def _is_elementwise(node: Node) -> bool:
-    return isinstance(members_of(node)[0].op, Elementwise)
+    return isinstance(members_of(node)[0].op, Elementwise) and not may_fail(node)
 
 
 def _is_window_op(node: Node) -> bool:

@@ -13,8 +13,9 @@ from onert_py.backends.cpu.layers.base import NativeLayer
 from onert_py.backends.cpu.refusal import NotNative
 from onert_py.exec import NopFunction
 from onert_py.ir import Node, Op
-from onert_py.ops import linear_algebra, slicing, space_to_depth  # noqa: F401  (they define movements)
+from onert_py.ops import linear_algebra, patches, slicing, space_to_depth  # noqa: F401  (they define movements)
 from onert_py.ops.movement import Movement
+from onert_py.ops.reduction import REDUCTIONS
 from onert_py.ops.reshape import Reshaping
 from onert_py.plugin import BackendContext, Kernel, KernelDef, KernelRegistry
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from onert_py.backends.cpu.backend import CpuBackend
 
 KERNELS = KernelRegistry()
-_NUMBERS = ("float32", *NARROW)
+_NUMBERS, _INDICES = ("float32", *NARROW), ("int32", "int64")
 
 
 def _register(name: str, op_types: Iterable[str], types: tuple[str, ...] | None = _NUMBERS) -> None:
@@ -56,8 +57,12 @@ _register("convolution:FullyConnectedLayer", ["FullyConnected"])
 _register("convolution:PoolLayer", ["AveragePool2D", "MaxPool2D"])
 _register("convolution:ChainLayer", [fusion.CHAIN], None)
 _register("elementwise:ElementwiseLayer", [*LOWERED_OPS, fusion.ELEMENTWISE], None)
-_register("reduction:ReduceLayer", ["ReduceMean", "ReduceSum", "ReduceMax", "ReduceMin"])
-_register("reduction:ArgMinMaxLayer", ["ArgMax", "ArgMin"], (*_NUMBERS, "int32", "bool"))
+_register("reduction:ReduceLayer", [f"Reduce{kind}" for kind in REDUCTIONS], (*_NUMBERS, *_INDICES, "bool"))
+_register("cumulative:CumulativeLayer", ["CumSum", "CumProd"], ("float32", "float64", *_INDICES))
+_register("search:TopKLayer", ["TopK"], (*_NUMBERS, *_INDICES))
+_register("search:SuppressionLayer", ["GreedySuppression"], ("float32",))
+_register("search:TruePositionsLayer", ["TruePositions"], ("bool",))
+_register("reduction:ArgMinMaxLayer", ["ArgMax", "ArgMin"], (*_NUMBERS, *_INDICES, "bool"))
 _register("softmax:SoftmaxLayer", ["Softmax", "LogSoftmax"])
 _register("matmul:BatchMatMulLayer", ["BatchMatMul"])
 _register("normalization:NormalizeLayer", ["Normalize", "RmsNorm"])
@@ -69,10 +74,15 @@ _register("lstm:IntegerLSTMLayer", ["IntegerLSTM"])
 _register("svdf:SVDFLayer", ["SVDF"])
 _register("fourier:RowTransformLayer", ["Rfft2D"], ("float32",))
 _register("gather:GatherLayer", ["Gather", "GatherND"], None)
-_register("scatter:ScatterNDLayer", ["ScatterND"], None)
+_register("gather:GatherElementsLayer", ["GatherElements"], None)
+_register("scatter:ScatterLayer", ["ScatterND", "ScatterElements"], None)
 _register("scatter:UpdateSliceLayer", ["DynamicUpdateSlice"], None)
 _register("ranges:RangeLayer", ["Range"], None)
 _register("resize:ResizeLayer", ["ResizeBilinear", "ResizeNearest"])
+_register("resample:ResampleLayer", ["Resample"], None)
+_register("roi_align:RoiAlignLayer", ["RoiAlign"], ("float32",))
+_register("random:DrawLayer", ["RandomUniform", "RandomStandardNormal"], None)
+_register("random:StatelessLayer", ["StatelessRandomUniform"], None)
 _register("movement:MovementLayer", _family(Movement), None)
 _register("movement:VariableLayer", ["ReadVariable", "AssignVariable"], None)
 for _op_type in _family(Reshaping):

@@ -26,7 +26,7 @@ from onert_py.backends.opencl.layers.softmax import SoftmaxLayer
 from onert_py.backends.opencl.memory import DeviceMemory
 from onert_py.exec import NopFunction
 from onert_py.ir import Node, Op
-from onert_py.ops import slicing, space_to_depth  # noqa: F401  (they define Movements)
+from onert_py.ops import patches, slicing, space_to_depth  # noqa: F401  (they define Movements)
 from onert_py.ops.convolution import Weighted
 from onert_py.ops.elementwise import BINARY, UNARY
 from onert_py.ops.fused import members_of
@@ -57,7 +57,7 @@ def _layers() -> Iterator[tuple[type[Layer], Iterable[str]]]:
     yield ConvolutionLayer, ["FullyConnected", FUSED_CONVOLUTION]
     yield MatMulLayer, ["BatchMatMul"]
     yield PoolLayer, [f"{kind}Pool{axes}" for kind in ("Average", "Max", "L2") for axes in windows]
-    yield LookupLayer, [*arithmetic, "Quantize", "Dequantize", "RescaledCopy"]
+    yield LookupLayer, [*arithmetic, "Quantize", "Dequantize", "Lookup", "RescaledCopy"]
     yield ElementwiseLayer, arithmetic
     yield QuantizeLayer, ["Quantize"]
     yield CastLayer, ["Cast"]

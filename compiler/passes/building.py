@@ -65,3 +65,8 @@ def transposed(operand: Operand, permutation: Shape) -> Operand:
         return Operand(element, shape and tuple(shape[axis] for axis in permutation), operand.name)
     data: Array = operand.data.reshape(shape or ()).transpose(permutation)
     return Operand.constant(data, element, operand.name)
+
+
+def is_activation(element: Element) -> bool:
+    """Whether it is the type that 8-bit layers pass to each other."""
+    return element.quantized and is_uniform(element) and element.dtype.itemsize == 1

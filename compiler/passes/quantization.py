@@ -6,22 +6,27 @@ from dataclasses import replace
 
 import numpy as np
 
-from onert_py.compiler.passes.building import copy_of, inverse, is_uniform, permutation_of, rank_of, transposed
-from onert_py.compiler.passes.patterns import applied, named
-from onert_py.ir import FLOAT32, INT32, Element, Links, Node, Op, Operand, Quantization
-from onert_py.ops.conversion import Cast, Dequantize, Quantize
-from onert_py.ops.convolution import FullyConnected, Weighted
-from onert_py.ops.dynamic_range import DynamicQuantize, DynamicRange
+from onert_py.compiler.passes.building import (
+    copy_of,
+    inverse,
+    is_activation,
+    permutation_of,
+    rank_of,
+    transposed,
+)
+from onert_py.ir import FLOAT32, Array, Element, Links, Node, Op, Operand
+from onert_py.ops.conversion import Dequantize, Quantize
+from onert_py.ops.convolution import Weighted
 from onert_py.ops.elementwise import Binary, Clamp
 from onert_py.ops.matmul import BatchMatMul
-from onert_py.ops.movement import Concat, Transpose
 from onert_py.ops.pooling import Pool
 from onert_py.ops.quantized import UNBOUNDED, Bounds, Rounding
-from onert_py.ops.reshape import Identity, Reshaping
-from onert_py.ops.slicing import Slice
+from onert_py.ops.reshape import Identity
 from onert_py.plugin import RewriteRule
 
 _EVEN = Rounding.FLOAT32_EVEN
+_MOST_BIAS_ERROR = 2**-8
+"""In output steps."""
 
 
 class QdqFusion(RewriteRule):
@@ -29,7 +34,7 @@ class QdqFusion(RewriteRule):
 
     def rewrite(self, node: Node, links: Links) -> list[Node] | None:
         out = node.output if node.op == Quantize(_EVEN) else None
-        if not out or not _is_activation(out.element) or node.input(0).element != FLOAT32:
+        if not out or not is_activation(out.element) or node.input(0).element != FLOAT32:
             return None
         source = links.producer.get(node.input(0))
         if source and isinstance(source.op, Dequantize):
@@ -45,10 +50,6 @@ class QdqFusion(RewriteRule):
         return [*fused, *tail] if fused else None
 
 
-def _is_activation(element: Element) -> bool:
-    return element.quantized and is_uniform(element) and element.dtype.itemsize == 1
-
-
 def _on_steps(bounds: Bounds, out: Element) -> Bounds:
     """The bounds as Quantize rounds them."""
     with np.errstate(over="ignore"):
@@ -58,29 +59,23 @@ def _on_steps(bounds: Bounds, out: Element) -> Bounds:
 
 def _on_integers(node: Node, out: Operand, bounds: Bounds, links: Links) -> list[Node] | None:
     op = node.op
-    if getattr(op, "activation", UNBOUNDED) != UNBOUNDED:
+    if not isinstance(op, Weighted | Binary) or op.activation != UNBOUNDED:
         return None
-    count = len(node.inputs) if isinstance(op, Concat) else 2 if isinstance(op, Weighted | Binary) else 1
     nodes: list[Node] = []
-    stored = [x for operand in node.present_inputs[:count] if (x := _stored(operand, links, nodes))]
-    if len(stored) != count or not _is_activation(stored[0].element):
+    (a, b), others = (_stored(operand, links, nodes) for operand in node.present_inputs[:2]), node.inputs[2:]
+    if not a or not b or not is_activation(a.element):
         return None
-    others = node.inputs[count:]
-    if isinstance(op, Weighted) and _has_scales_by_output(op, stored[1]):
-        if bias := node.optional_input(2):
-            others[0] = _integer_bias(_stored(bias, links, nodes) or bias, stored[0].element, stored[1].element)
-            if not others[0]:
-                return None
-        op = replace(op, activation=bounds, rounding=_EVEN)
-    elif isinstance(op, Binary) and op.kind in ("Add", "Sub", "Mul"):
-        if not all(_is_activation(x.element) and x.element.dtype == out.element.dtype for x in stored):
+    if isinstance(op, Binary):
+        are_alike = is_activation(b.element) and a.element.dtype == b.element.dtype == out.element.dtype
+        if op.kind not in ("Add", "Sub", "Mul") or not are_alike:
             return None
-        op = replace(op, activation=bounds, rounding=_EVEN)
-    else:
-        selects = isinstance(op, Reshaping | Transpose | Concat | Slice) or _is_max_pool(op)
-        if not selects or bounds != UNBOUNDED or any(x.element != out.element for x in stored):
+    elif not _has_scales_by_output(op, b) or (room := _room_in_sums(op, a.element, b)).min() < 0:
+        return None
+    elif bias := node.optional_input(2):
+        others[0] = _bias(_stored(bias, links, nodes) or bias, a.element, b.element, out.element, room)
+        if not others[0]:
             return None
-    return [*nodes, Node(op, [*stored, *others], [out])]
+    return [*nodes, Node(replace(op, activation=bounds, rounding=_EVEN), [a, b, *others], [out])]
 
 
 def _is_max_pool(op: Op) -> bool:
@@ -108,23 +103,35 @@ def _stored(operand: Operand, links: Links, nodes: list[Node]) -> Operand | None
 def _has_scales_by_output(op: Weighted, weights: Operand) -> bool:
     """Whether these are constant 8-bit weights with at most a scale for each output."""
     scales = weights.element.quantization
-    if not scales or not weights.is_constant or weights.element.dtype.itemsize != 1:
+    if not scales or weights.data is None or not weights.data.size or weights.element.dtype.itemsize != 1:
         return False
     if isinstance(op, BatchMatMul):
         return rank_of(weights) == 2 and (scales.per_tensor or scales.axis == (0 if op.transpose_b else 1))
     return scales.per_tensor or scales.axis == 0
 
 
-def _integer_bias(bias: Operand, x: Element, weights: Element) -> Operand | None:
-    """In the steps of the sums. Quantizers mostly leave it so, and then this changes no value."""
+def _room_in_sums(op: Weighted, x: Element, weights: Operand) -> Array:
+    """For each output, what can be added to the largest possible sum within 32 bits. The float op does not wrap."""
+    assert weights.element.quantization
+    data = weights.tensor.data
+    magnitudes = np.abs(data - weights.element.quantization.spread(data.shape)[1].astype(np.int16))
+    by_output = magnitudes.T if isinstance(op, BatchMatMul) and not op.transpose_b else magnitudes
+    totals = by_output.sum(tuple(range(1, data.ndim)), np.int64)
+    return np.asarray(2**31 - 1 - totals * max(abs(limit - x.zero_point) for limit in x.limits))
+
+
+def _bias(bias: Operand, x: Element, weights: Element, out: Element, room: Array) -> Operand | None:
+    """In the steps of the sums, as quantizers mostly leave it. It stays real if those would lose or not hold it."""
     assert weights.quantization
-    if bias.data is None or weights.quantization.scales.size not in (1, bias.data.size):
+    if bias.data is None or bias.data.size != room.size:
         return None
-    own = bias.element.quantization
+    own, step = bias.element.quantization, np.float32(x.scale) * weights.quantization.scales
     real = bias.tensor.centered() * own.spread(bias.data.shape)[0].astype(np.float64) if own else bias.data
+    real = real.astype(np.float64).ravel()
     with np.errstate(all="ignore"):
-        steps = np.rint(real.astype(np.float64).ravel() / (np.float32(x.scale) * weights.quantization.scales))
-    return Operand.constant(steps.astype(np.int32), name=bias.name) if (np.abs(steps) < 2**30).all() else None
+        steps = np.rint(real / step)
+        fits = (np.abs(steps) <= room) & (np.abs(steps * step - real) <= _MOST_BIAS_ERROR * out.scale)
+        return Operand.constant(steps.astype(np.int32) if fits.all() else real.astype(np.float32), name=bias.name)
 
 
 class QuantizedMaxPool(RewriteRule):
@@ -135,38 +142,6 @@ class QuantizedMaxPool(RewriteRule):
         if not feeder or not isinstance(feeder.op, Identity) or node.input(0).element.quantized:
             return None
         pooled = Operand(feeder.input(0).element, node.output.shape)
-        if not _is_activation(pooled.element):
+        if not is_activation(pooled.element):
             return None
         return [Node(node.op, [feeder.input(0)], [pooled]), copy_of(pooled, node.output)]
-
-
-class DynamicQuantizationFusion(RewriteRule):
-    """An integer product of a tensor that was quantized in the run, scaled back, becomes one FullyConnected."""
-
-    _centered = applied(Cast(), named("values")) - applied(Cast(), named("zero_point"))
-    _sums = named("sums", applied(BatchMatMul(), _centered, named("weights")))
-    _scale = named("scale", applied(DynamicQuantize(), named("x")))
-    _pattern = applied(Cast(), _sums) * (_scale * named("weight_scales"))
-
-    def rewrite(self, node: Node, links: Links) -> list[Node] | None:
-        match = self._pattern.match(node.output, links) if isinstance(node.op, Binary) else None
-        if not match or node.output.element != FLOAT32 or match["sums"].element != INT32:
-            return None
-        quantizer, weights, scales = links.producer[match["scale"]], match["weights"], match["weight_scales"].data
-        if quantizer.outputs != [match["values"], match["scale"], match["zero_point"]]:
-            return None
-        unscaled = weights.element.quantization
-        if (
-            scales is None
-            or weights.data is None
-            or weights.data.ndim != 2
-            or len(links.producer[match["sums"]].inputs) > 2
-        ):
-            return None
-        if not unscaled or (unscaled.scales != 1).any() or scales.shape not in ((), (1,), weights.data.shape[1:]):
-            return None
-        scales, zero_points = np.broadcast_arrays(scales.ravel(), unscaled.zero_points)
-        quantization = Quantization.of(scales, zero_points)
-        matrix = Operand.constant(weights.data.T, Element(weights.element.dtype, quantization), weights.name)
-        dense = FullyConnected(keep_dims=True, dynamic_range=DynamicRange.WHOLE_TENSOR)
-        return [Node(dense, [match["x"], matrix], node.outputs)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -84,3 +84,14 @@ class RescaledCopy(Elementwise):
     def evaluate(self, out: Element, x: Tensor) -> Array:
         factor = np.float32(x.element.scale) * (np.float32(1) / np.float32(out.scale))
         return saturate(round_away(x.data.astype(np.float32) * factor - np.float32(x.element.zero_point) * factor), out)
+
+
+@dataclass(frozen=True)
+class Lookup(Elementwise):
+    """Any function from 8 bits to 8 bits."""
+
+    table: bytes = field(repr=False)
+    """The stored result for each stored value, read as unsigned."""
+
+    def evaluate(self, out: Element, x: Tensor) -> Array:
+        return np.frombuffer(self.table, out.dtype)[x.data.view(np.uint8)]

@@ -18,7 +18,10 @@ from onert_py.ops.window import Window
 
 @dataclass(frozen=True, kw_only=True)
 class Weighted(Op):
-    """Sums of inputs times weights, plus a bias, rescaled if quantized and then clamped."""
+    """Sums of inputs times weights, plus a bias, rescaled if quantized and then clamped.
+
+    A float bias of a quantized op is added after the rescaling, in float32, and the result is rounded to even.
+    """
 
     activation: Bounds = UNBOUNDED
     rounding: Rounding = Rounding.TWICE
@@ -65,9 +68,16 @@ class Weighted(Op):
 
         if x.dtype.kind in "iu" and out.dtype.kind in "iu":
             sums: Array = exact_sums(x.centered()).astype(np.int64)
+            if bias and bias.dtype.kind == "f" and out.quantized:
+                factors = self.rescale(x.element, weights.element, out).factors.astype(np.float32)
+                return saturate(
+                    np.rint(sums.astype(np.float32) * factors + bias_in_steps(bias, out)), out, self.activation
+                )
             if bias:
                 sums += bias.data.ravel()
-            if (x.dtype.itemsize == 1 or self.narrow_sums) and out.quantized:
+            if not out.quantized:
+                sums = sums.astype(out.dtype)  # they wrap, as in ONNX Runtime
+            elif x.dtype.itemsize == 1 or self.narrow_sums:
                 sums = sums.astype(np.int32)  # they wrap, as in LiteRT
             steps = self.rescale(x.element, weights.element, out)(sums) if out.quantized else sums
             return saturate(steps, out, self.activation)
@@ -138,11 +148,11 @@ class TransposeConv(Weighted):
         _require_filters_fit(x, weights, bias, self.window)
         if shape and (shape.size != x.rank or shape.ints()[-1] != weights.shape[0]):
             raise ValueError(f"weights of shape {list(weights.shape)} cannot give the shape {list(shape.ints())}")
-        extents = shape.ints()[1:-1] if shape else self._natural_extents(x.shape[1:-1], weights.shape[1:-1])
+        extents = shape.ints()[1:-1] if shape else self.natural_extents(x.shape[1:-1], weights.shape[1:-1])
         self.window.require_within_limits(extents, weights.shape[1:-1])
         return (x.shape[0], *extents, weights.shape[0])
 
-    def _natural_extents(self, extents: Shape, kernel: Shape) -> Shape:
+    def natural_extents(self, extents: Shape, kernel: Shape) -> Shape:
         window = self.window
         if isinstance(window.padding, str):
             return tuple(extent * stride for extent, stride in zip(extents, window.strides))
@@ -196,6 +206,10 @@ def _require_filters_fit(x: Tensor, weights: Tensor, bias: Tensor | None, window
     if spare or weights.shape[0] % groups:
         raise ValueError(f"weights of shape {list(weights.shape)} do not fit {x.shape[-1]} input channels")
     require_bias_fits(bias, weights.shape[0])
+
+
+def bias_in_steps(bias: Tensor, out: Element) -> Array:
+    return bias.data.ravel().astype(np.float32) / np.float32(out.scale)
 
 
 def require_bias_fits(bias: Tensor | None, channels: int) -> None:

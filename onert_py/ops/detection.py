@@ -196,15 +196,53 @@ class SuppressByClass(Op):
             raise ValueError(f"boxes {list(boxes.shape)} and scores {list(scores.shape)} are not [B, N, 4], [B, C, N]")
         most = max(most_per_class.data.item(), 0) if most_per_class else 0
         iou = np.float32(iou_threshold.data.item() if iou_threshold else 0)
-        passing = scores.data > (score_threshold.data.item() if score_threshold else -np.inf)
+        floor = score_threshold.data.item() if score_threshold else -np.inf
         a, b = boxes.data[..., :2], boxes.data[..., 2:]
         corners = np.concatenate([a - b / 2, a + b / 2] if self.centred else [np.minimum(a, b), np.maximum(a, b)], 2)
-        rows = []
-        for batch, label in np.argwhere(passing.any(2)).tolist():
-            candidates = np.flatnonzero(passing[batch, label])
-            ranked = candidates[np.argsort(-scores.data[batch, label, candidates], kind="stable")]
-            rows += [(batch, label, box) for box in islice(_survivors(corners[batch], ranked, iou), most)]
+        found = _by_class(corners, scores.data, most, iou, floor)
+        rows = [(batch, label, box) for batch, label, survivors in found for box in survivors]
         return np.array(rows, np.int64).reshape(-1, 3)
+
+
+@dataclass(frozen=True)
+class GreedySuppression(Op):
+    """What every kind of NMS shares. For each image and class it gives `most` indices of boxes, padded with -1.
+
+    It takes corners [batch, N, 4] with the low ones first, scores [batch, classes, N], `most`, the overlap past which
+    a better box suppresses another, and the score that a box must exceed.
+    """
+
+    suppresses_ties: bool = False
+    """An overlap need only reach the threshold."""
+    shape_inputs = (2,)
+
+    def infer(self, corners: Tensor, scores: Tensor, most: Tensor, overlap: Tensor, floor: Tensor) -> Shape:
+        if scores.rank != 3 or corners.shape != (scores.shape[0], scores.shape[2], 4):
+            raise ValueError(
+                f"boxes {list(corners.shape)} and scores {list(scores.shape)} are not [B, N, 4], [B, C, N]"
+            )
+        if any(setting.size != 1 for setting in (most, overlap, floor)):
+            raise ValueError("the limit and the thresholds must be single numbers")
+        return (*scores.shape[:2], *most.ints())
+
+    def evaluate(
+        self, out: Element, corners: Tensor, scores: Tensor, most: Tensor, overlap: Tensor, floor: Tensor
+    ) -> Array:
+        result, iou = np.full(self.infer(corners, scores, most, overlap, floor), -1), np.float32(overlap.data.item())
+        iou = np.nextafter(iou, np.float32(-np.inf)) if self.suppresses_ties else iou
+        for batch, label, boxes in _by_class(corners.data, scores.data, most.data.item(), iou, floor.data.item()):
+            result[batch, label, : len(boxes)] = boxes
+        return result
+
+
+def _by_class(
+    corners: Array, scores: Array, most: int, iou: np.float32, floor: float
+) -> Iterator[tuple[int, int, list[int]]]:
+    passing = scores > floor
+    for batch, label in np.argwhere(passing.any(2)).tolist():
+        candidates = np.flatnonzero(passing[batch, label])
+        ranked = candidates[np.argsort(-scores[batch, label, candidates], kind="stable")]
+        yield batch, label, list(islice(_survivors(corners[batch], ranked, iou), most))
 
 
 def _survivors(corners: Array, ranked: Array, iou: np.float32) -> Iterator[int]:

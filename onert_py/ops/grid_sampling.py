@@ -17,12 +17,12 @@ from onert_py.ops.window import Window
 
 Taps = list[tuple[Array, Array]]
 """Along one axis: the indices that are read for each position, with their weights."""
-_FAR = 2.0**40
-_MOST_ROI_SAMPLES = 1 << 24
+FAR = 2.0**40
+MOST_ROI_SAMPLES = 1 << 24
 
 
 def _taps(positions: Array, mode: str = "linear") -> Taps:
-    positions = np.nan_to_num(positions, nan=-_FAR).clip(-_FAR, _FAR)
+    positions = np.nan_to_num(positions, nan=-FAR).clip(-FAR, FAR)
     if mode == "nearest":
         return [(np.rint(positions).astype(np.int64), np.ones_like(positions))]
     indices = [np.floor(positions).astype(np.int64) + step for step in ((0, 1) if mode == "linear" else (-1, 0, 1, 2))]
@@ -130,8 +130,8 @@ class RoiAlign(Op):
         """As [bins, samples]."""
         step = (end - start if self.half_pixel else max(end - start, 1)) / bins
         count = self.samples if self.samples > 0 else max(math.ceil(step), 0)
-        if (bins * count) ** 2 > _MOST_ROI_SAMPLES:
-            raise ValueError(f"a box from {start} to {end} needs more than {_MOST_ROI_SAMPLES} samples")
+        if (bins * count) ** 2 > MOST_ROI_SAMPLES:
+            raise ValueError(f"a box from {start} to {end} needs more than {MOST_ROI_SAMPLES} samples")
         return start + step * (np.arange(bins)[:, None] + (np.arange(count) + 0.5) / count)
 
 

@@ -12,7 +12,8 @@ from onert_py.ir import Array, Element, Op, Shape, Tensor
 from onert_py.support.integers import ceil_div
 
 _WORD = 0xFFFFFFFF
-_STATELESS_KEY = 0x02461E29_3EC8F720
+STATELESS_KEY = 0x02461E29_3EC8F720
+PHILOX_ROUNDS, PHILOX_MULTIPLIERS, PHILOX_KEY_STEPS = 10, (0xD2511F53, 0xCD9E8D57), (0x9E3779B9, 0xBB67AE85)
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,10 @@ class Philox:
         c0, c1 = blocks & _WORD, blocks >> 32
         c2, c3 = (np.full_like(blocks, half) for half in _halves(self.stream))
         k0, k1 = _halves(self.key)
-        for _ in range(10):
-            a, b = c0 * 0xD2511F53, c2 * 0xCD9E8D57
+        for _ in range(PHILOX_ROUNDS):
+            a, b = c0 * PHILOX_MULTIPLIERS[0], c2 * PHILOX_MULTIPLIERS[1]
             c0, c1, c2, c3 = (b >> 32) ^ c1 ^ k0, b & _WORD, (a >> 32) ^ c3 ^ k1, a & _WORD
-            k0, k1 = (k0 + 0x9E3779B9) & _WORD, (k1 + 0xBB67AE85) & _WORD
+            k0, k1 = (k0 + PHILOX_KEY_STEPS[0]) & _WORD, (k1 + PHILOX_KEY_STEPS[1]) & _WORD
         return np.stack([c0, c1, c2, c3], axis=1).ravel()[:count]
 
 
@@ -47,7 +48,7 @@ class StatelessRandomUniform(Op):
 
     def evaluate(self, out: Element, shape: Tensor, seed: Tensor) -> Array:
         first, second = (number % 256**seed.dtype.itemsize for number in seed.ints())
-        m0, m1, m2, m3 = Philox(_STATELESS_KEY, second).words(first, 4).tolist()
+        m0, m1, m2, m3 = Philox(STATELESS_KEY, second).words(first, 4).tolist()
         words = Philox(m1 << 32 | m0, m3 << 32 | m2).words(0, math.prod(shape.ints()))
         return _uniform(words).reshape(shape.ints())
 

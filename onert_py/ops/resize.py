@@ -103,6 +103,7 @@ ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda x: np.ceil(x - 0.5 - _TIE),
     "round_prefer_ceil": lambda x: np.floor(x + 0.5 + _TIE),
 }
+CUBIC_COEFFICIENT = -0.75
 COORDINATES = (
     "half_pixel",
     "half_pixel_symmetric",
@@ -142,7 +143,7 @@ class Resample(Op):
     """not_larger and not_smaller keep the aspect ratio."""
     antialias: bool = False
     exclude_outside: bool = False
-    cubic_coefficient: float = -0.75
+    cubic_coefficient: float = CUBIC_COEFFICIENT
     extrapolation: float = 0
     shape_inputs = (1, 2, 3)
 
@@ -211,6 +212,10 @@ class Resample(Op):
         rounding = ROUNDINGS.get(self.rounding, np.ceil if axis.length < axis.extent else np.floor)
         return np.clip(rounding(self.positions(axis)), 0, axis.extent - 1).astype(np.intp)
 
+    def is_extrapolated(self, axis: Axis) -> Array:
+        positions = self.positions(axis)
+        return ((positions < 0) | (positions > axis.extent - 1)) & (self.coordinates == "tf_crop_and_resize")
+
     def evaluate(self, out: Element, x: Tensor, *arguments: Tensor | None) -> Array:
         axes, values = self.plan(x, *arguments), x.data
         if not all(axis.count for axis in axes):
@@ -221,12 +226,14 @@ class Resample(Op):
             lines = np.moveaxis(values, at, -1)
             lines = lines.take(self.nearest(axis), -1) if self.mode == "nearest" else self._interpolated(lines, axis)
             if self.coordinates == "tf_crop_and_resize":
-                positions = self.positions(axis)
-                lines[..., (positions < 0) | (positions > axis.extent - 1)] = self.extrapolation
+                lines[..., self.is_extrapolated(axis)] = self.extrapolation
             values = np.moveaxis(lines, -1, at)
         return np.rint(values).clip(*out.limits) if out.dtype.kind in "iu" and self.mode != "nearest" else values
 
-    def _interpolated(self, lines: Array, axis: Axis) -> Array:
+    def taps(self, axis: Axis) -> tuple[Array, Array]:
+        """The input indices that each output index reads, and their weights, as [taps, outputs]."""
+        if self.mode == "nearest":
+            return self.nearest(axis)[None], np.ones((1, axis.count))
         stretch = max(axis.extent / axis.length, 1) if self.antialias else 1
         reach = math.ceil(stretch * (2 if self.mode == "cubic" else 1))
         positions = self.positions(axis)
@@ -235,11 +242,15 @@ class Resample(Op):
         weights = cubic_weights(distances, self.cubic_coefficient) if self.mode == "cubic" else (1 - distances).clip(0)
         if self.exclude_outside:
             weights *= (taps >= 0) & (taps < axis.extent)
-        weights = (weights / weights.sum(0)).astype(np.result_type(lines.dtype, np.float32))
-        return np.asarray(sum(lines.take(tap, -1, mode="clip") * weight for tap, weight in zip(taps, weights)))
+        return taps.clip(0, axis.extent - 1), weights / weights.sum(0)
+
+    def _interpolated(self, lines: Array, axis: Axis) -> Array:
+        taps, weights = self.taps(axis)
+        weights = weights.astype(np.result_type(lines.dtype, np.float32))
+        return np.asarray(sum(lines.take(tap, -1) * weight for tap, weight in zip(taps, weights)))
 
 
-def cubic_weights(distances: Array, a: float = -0.75) -> Array:
+def cubic_weights(distances: Array, a: float = CUBIC_COEFFICIENT) -> Array:
     """Keys's kernel."""
     near = ((a + 2) * distances - (a + 3)) * distances**2 + 1
     far = a * (((distances - 5) * distances + 8) * distances - 4)

@@ -86,10 +86,13 @@ class UnsortedSegment(Op):
     def infer(self, x: Tensor, ids: Tensor, count: Tensor) -> Shape:
         return _segments_shape(x, ids, count.data.item())
 
+    def neutral(self, dtype: np.dtype[Any]) -> Any:
+        """What a row without entries holds."""
+        limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+        return {"Sum": 0, "Prod": 1, "Max": limits.min, "Min": limits.max}[self.combiner]
+
     def evaluate(self, out: Element, x: Tensor, ids: Tensor, count: Tensor) -> Array:
-        limits = np.finfo(x.dtype) if x.dtype.kind == "f" else np.iinfo(x.dtype)
-        neutral = {"Sum": 0, "Prod": 1, "Max": limits.min, "Min": limits.max}[self.combiner]
-        result, kept = np.full(self.infer(x, ids, count), neutral, x.dtype), ids.data >= 0
+        result, kept = np.full(self.infer(x, ids, count), self.neutral(x.dtype), x.dtype), ids.data >= 0
         COMBINERS[self.combiner].at(result, checked(ids.data[kept], len(result)), x.data[kept])
         return result
 

@@ -79,3 +79,15 @@ class UniqueSlices(Op):
         _, first, inverse, counts = np.unique(x.data, True, True, True, axis)
         order = np.arange(first.size) if self.sorted else np.argsort(first)
         return [x.data.take(first[order], axis), first[order], np.argsort(order)[inverse.ravel()], counts[order]]
+
+
+class TruePositions(Op):
+    """NonZero of a mask whose true values have been counted, so that its shape is known before it runs."""
+
+    shape_inputs = (1,)
+
+    def infer(self, mask: Tensor, count: Tensor) -> Shape:
+        return (*count.ints(), mask.rank)
+
+    def evaluate(self, out: Element, mask: Tensor, count: Tensor) -> Array:
+        return np.argwhere(mask.data)

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from onert_py.ir import Array, Shape
-from onert_py.ir.dims import maximum
+from onert_py.ir.dims import maximum, minimum
 from onert_py.support.integers import ceil_div
 
 Padding = tuple[tuple[int, int], ...]
@@ -46,6 +46,17 @@ class Window:
     def is_valid(self) -> bool:
         """Whether every window lies within the image, whatever its size."""
         return not (isinstance(self.padding, str) or self.ceil_mode or any(map(any, self.padding)))
+
+    def after_first(self) -> Window:
+        """Without its first axis."""
+        padding = self.padding if isinstance(self.padding, str) else self.padding[1:]
+        return Window(self.strides[1:], self.dilations[1:], padding, self.ceil_mode)
+
+    def first_only(self, axes: int) -> Window:
+        """For this many axes, of which it leaves all but the first as they are."""
+        ones = (1,) * (axes - 1)
+        padding = self.padding if isinstance(self.padding, str) else (self.padding[0], *[(0, 0)] * len(ones))
+        return Window((self.strides[0], *ones), (self.dilations[0], *ones), padding, self.ceil_mode)
 
     def spans(self, kernel: Shape) -> Shape:
         """How many input cells the dilated kernel covers."""
@@ -107,8 +118,8 @@ class Window:
             windows, cells = [], []
             for axis, stride in enumerate(self.strides):
                 offset = tap[axis] * self.dilations[axis] - pads[axis][0]
-                first = max(-(offset // stride), 0)
-                stop = max(min(-((offset - extents[axis]) // stride), counts[axis]), first)
+                first = maximum(-(offset // stride), 0)
+                stop = maximum(minimum(-((offset - extents[axis]) // stride), counts[axis]), first)
                 windows.append(slice(first, stop))
                 cells.append(slice(offset + first * stride, offset + stop * stride, stride))
             yield tap, windows, cells

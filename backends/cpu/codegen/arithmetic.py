@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 
 from onert_py.backends.cpu.codegen import transcendental
-from onert_py.backends.cpu.codegen.transcendental import erf, exp, logistic
+from onert_py.backends.cpu.codegen.transcendental import atan2, erf, exp, log1p, logistic
 from onert_py.backends.cpu.codegen.values import F32, F64, I32, Value
 
 
@@ -71,17 +71,74 @@ def _floor_divide(a: Value, b: Value) -> Value:
     return _floor(a / b)
 
 
-def power(x: Value, exponent: float) -> Value:
+def small_power(x: Value, exponent: float) -> Value:
     """For a small whole exponent other than 0, or a half."""
+    if abs(exponent) == 0.5:
+        root = x.equals(-math.inf).select(x.like(math.inf), abs(_sqrt(x)))  # pow differs from sqrt here, and at -0
+        return root if exponent > 0 else 1 / root
     if exponent < 0:
-        return power(1 / x, -exponent)
-    return _sqrt(x) if exponent == 0.5 else x if exponent == 1 else power(x, exponent - 1) * x
+        return small_power(1 / x, -exponent)
+    return x if exponent == 1 else small_power(x, exponent - 1) * x
+
+
+def _whole_power(x: Value, exponent: Value) -> Value:
+    state = [x.like(1), x, exponent]
+    for _ in x.f.range(x.type.bits - 1, carried=state):
+        result, factor, left = state
+        state[:] = (left & 1).equals(1).select(result * factor, result), factor * factor, left >> 1
+    return state[0]
+
+
+def _float_remainder(a: Value, b: Value) -> Value:
+    """C's fmod, exactly: each round takes up to 24 bits of the quotient, from the top."""
+    state = [a.to(F64), b.to(F64) * 2.0**264]
+    for _ in a.f.range(12, carried=state):
+        rest, divisor = state
+        state[:] = rest - (rest / divisor).intrinsic("trunc") * divisor, divisor * 2.0**-24
+    return (abs(a) < abs(b)).select(a, state[0].to(F32).intrinsic("copysign", a))
+
+
+def _float_modulus(a: Value, b: Value) -> Value:
+    rest = _float_remainder(a, b)
+    return (rest.differs(0) & ((rest < 0) ^ (b < 0))).select(rest + b, rest).intrinsic("copysign", b)
+
+
+def _softplus(x: Value) -> Value:
+    return x.at_least(0) + log1p(exp(-abs(x)))
+
+
+def _softsign(x: Value) -> Value:
+    return x / (abs(x) + 1)
+
+
+def _scaled_tanh(x: Value, alpha: float, beta: float) -> Value:
+    return transcendental.tanh(x * beta) * alpha
+
+
+def _thresholded(x: Value, alpha: float) -> Value:
+    return (x > alpha).select(x, 0)
+
+
+def _atan(x: Value) -> Value:
+    return atan2(x, x.like(1))
+
+
+def _asin(x: Value) -> Value:
+    return atan2(x, _sqrt((1 - x) * (x + 1)))
+
+
+def _acos(x: Value) -> Value:
+    return atan2(_sqrt((1 - x) * (x + 1)), x)
 
 
 def _truncated_quotient(a: Value, b: Value) -> Value:
-    """Dividing the lowest integer by -1 would trap."""
+    """Dividing by 0, or the lowest integer by -1, would trap."""
     negates = b.equals(-1)
-    return negates.select(-a, a.binary("sdiv", negates.select(b.like(1), b)))
+    return negates.select(-a, a.binary("sdiv", (negates | b.equals(0)).select(b.like(1), b)))
+
+
+def _truncated_remainder(a: Value, b: Value) -> Value:
+    return a - _truncated_quotient(a, b) * b
 
 
 def _floored_quotient(a: Value, b: Value) -> Value:
@@ -111,38 +168,58 @@ def _squared_difference(a: Value, b: Value) -> Value:
 
 FLOAT_OPS: dict[str, Callable[..., Value]] = {
     "Abs": Value.__abs__,
+    "Acos": _acos,
     "Add": Value.__add__,
+    "Affine": Value.fma,
+    "Asin": _asin,
+    "Atan": _atan,
+    "Atan2": atan2,
     "Ceil": _ceil,
     "Cos": _cos,
     "Div": Value.__truediv__,
     "Elu": _elu,
     "Erf": erf,
     "Exp": exp,
+    "Expm1": transcendental.expm1,
     "Floor": _floor,
     "FloorDiv": _floor_divide,
+    "FloorMod": _float_modulus,
     "Gelu": _gelu,
     "GeluTanh": _gelu_tanh,
     "HardSigmoid": _hard_sigmoid,
     "HardSwish": _hard_swish,
     "LeakyRelu": _leaky,
     "Log": transcendental.log,
+    "Log1p": log1p,
     "Logistic": logistic,
     "Maximum": Value.maximum,
     "Minimum": Value.minimum,
     "Mul": Value.__mul__,
     "Neg": Value.__neg__,
+    "Pow": transcendental.power,
     "PRelu": _leaky,
     "Round": round_even,
     "Rsqrt": rsqrt,
+    "ScaledTanh": _scaled_tanh,
     "Sign": _sign,
     "Sin": transcendental.sin,
+    "Softplus": _softplus,
+    "Softsign": _softsign,
     "Sqrt": _sqrt,
     "Square": square,
     "SquaredDifference": _squared_difference,
     "Sub": Value.__sub__,
     "Tanh": transcendental.tanh,
+    "ThresholdedRelu": _thresholded,
+    "TruncMod": _float_remainder,
 }
 COMPLEX_OPS = {"Abs": _magnitude, "Imag": _imaginary, "Real": _real}
 """From complex64, which is loaded as one integer, to float32."""
-INTEGER_DIVISIONS = {"Div": _truncated_quotient, "FloorDiv": _floored_quotient, "FloorMod": _floored_remainder}
-"""The divisor must not be zero."""
+PARTIAL_INTEGER_OPS = {
+    "Div": _truncated_quotient,
+    "FloorDiv": _floored_quotient,
+    "FloorMod": _floored_remainder,
+    "Pow": _whole_power,
+    "TruncMod": _truncated_remainder,
+}
+"""For a divisor of zero or a negative exponent, which are errors, they give any value."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from onert_py.backends.cpu.codegen.values import I32, I64, POINTER, Type, Value
@@ -10,6 +10,21 @@ from onert_py.backends.cpu.target import Target
 
 # Without the widths, LLVM would split 512-bit vectors in two.
 _ATTRIBUTES = 'nounwind "no-builtins" "min-legal-vector-width"="512" "prefer-vector-width"="512"'
+
+
+class Cell:
+    """A variable on the stack, for kernels that branch."""
+
+    def __init__(self, address: Value, type: Type) -> None:
+        self._address, self._type = address, type
+
+    @property
+    def value(self) -> Value:
+        return self._address.load(self._type)
+
+    @value.setter
+    def value(self, value: Value) -> None:
+        self._address.store(value)
 
 
 class Function:
@@ -107,6 +122,24 @@ class Function:
         yield
         self.do(f"br label %{after}")
         self._begin(after)
+
+    def cell(self, initial: Value) -> Cell:
+        cell = Cell(self.stack(initial.type.size), initial.type)
+        cell.value = initial
+        return cell
+
+    @contextmanager
+    def looping(self, test: Callable[[], Value]) -> Iterator[None]:
+        """A loop that is tested before each round. What changes from round to round lives in cells."""
+        with self.repeat([]) as again:
+            again.append(test())
+            with self.when(again[0]):
+                yield
+
+    def each(self, stop: Value) -> Iterator[Value]:
+        """As range(), for a loop that may have no rounds."""
+        with self.when(stop > 0):
+            yield from self.range(stop)
 
     def _label(self, hint: str) -> str:
         return f"{hint}{len(self._lines)}"

@@ -26,8 +26,9 @@ class Type:
 
     @classmethod
     def of(cls, dtype: DTypeLike, lanes: int = 0) -> Type:
+        """Of a float16, only the bits."""
         dtype = np.dtype(dtype)
-        return cls("f" if dtype.kind == "f" else "i", 8 * dtype.itemsize, lanes)
+        return cls("f" if dtype.kind == "f" and dtype.itemsize > 2 else "i", 8 * dtype.itemsize, lanes)
 
     def __mul__(self, lanes: int) -> Type:
         return Type(self.kind, self.bits, lanes)

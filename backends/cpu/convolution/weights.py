@@ -6,15 +6,17 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from onert_py.backends.cpu.codegen.arithmetic import round_even
 from onert_py.backends.cpu.codegen.dot import FLOATS, Dot, integer_dot
+from onert_py.backends.cpu.codegen.fixed_point import to_int32
 from onert_py.backends.cpu.codegen.values import F32, F64, I32
 from onert_py.backends.cpu.formula.tensor_values import NARROW, TensorValue, requantized, sign_offset
 from onert_py.backends.cpu.kernels.formula import Expr
 from onert_py.backends.cpu.refusal import require
 from onert_py.backends.cpu.target import Target
-from onert_py.ir import FLOAT32, Array, Node, Tensor
-from onert_py.ops.convolution import Conv, FullyConnected, Weighted
-from onert_py.ops.quantized import Rounding
+from onert_py.ir import FLOAT32, INT32, Array, Node, Tensor
+from onert_py.ops.convolution import Conv, FullyConnected, Weighted, bias_in_steps
+from onert_py.ops.quantized import UNBOUNDED, Rounding
 
 
 def check_numbers(node: Node) -> None:
@@ -26,11 +28,12 @@ def check_numbers(node: Node) -> None:
     require(not bias or bias.tensor.size == weights.shape[0], "the bias has a wrong shape")
     reach = 255
     if x != FLOAT32 or out != FLOAT32:
-        for each in (x, out):
+        for each in (x,) if out == INT32 and node.op.activation == UNBOUNDED else (x, out):
             is_plain = each.dtype.name in NARROW and each.quantization and each.quantization.per_tensor
             require(is_plain, f"no kernel for {each}")
-        reach = max(abs(limit - x.zero_point) for limit in x.limits)
-        require(not bias or np.abs(bias.tensor.data).max() < 2**37, "the bias is too large to add in float64")
+        reach = 0 if out == INT32 else max(abs(limit - x.zero_point) for limit in x.limits)  # plain sums may wrap
+        if bias and bias.element.dtype.kind != "f":
+            require(np.abs(bias.tensor.data).max() < 2**37, "the bias is too large to add in float64")
     elif not node.op.dynamic_range:
         return
     scales = weights.element.quantization
@@ -106,16 +109,23 @@ class IntegerWeights(Weights):
         self.fill = fill = x.zero_point + sign_offset(x.dtype.name, self.dot.input)
         self.keeps_small = self.narrowest() == "int4"
         wraps = x.dtype.itemsize == 1 or self.op.narrow_sums or self.op.rounding is Rounding.TWICE
-        self._adds_bias_late = not wraps  # it has 64 bits
+        self._adds_bias_late = node.output.element.quantized and (not wraps or self.bias.dtype.kind == "f")
         early = 0 if self._adds_bias_late else self.bias.data.ravel().astype(np.int64)
         # With the zero point folded into the bias, the loop is a bare dot product. Sums may wrap on their way.
         self.biases = (early - fill * _row_sums(self.values)).astype(np.int32)
 
     def result(self, sums: Expr, tiles_start_even: bool) -> TensorValue:
-        if self._adds_bias_late:
-            sums = sums.to(F64) + sums.recorder.constant(self.bias.data.ravel(), np.float64)
-        out = self.node.output.element
+        out, constant = self.node.output.element, sums.recorder.constant
+        if not out.quantized:
+            return TensorValue(out, sums)
         rescale = self.op.rescale(self._x, self.tensor.element, out)
+        if self.bias.dtype.kind == "f":
+            steps = sums.to(F32) * constant(rescale.factors, np.float32) + constant(
+                bias_in_steps(self.bias, out), np.float32
+            )
+            return TensorValue.saturated(steps.apply(round_even).apply(to_int32), out, self.op.activation)
+        if self._adds_bias_late:
+            sums = sums.to(F64) + constant(self.bias.data.ravel(), np.float64)
         return requantized(sums, rescale, out, self.op.activation, self.target, len(self.values) * tiles_start_even)
 
 

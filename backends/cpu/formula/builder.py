@@ -2,10 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from onert_py.backends.cpu.codegen import fixed_point
-from onert_py.backends.cpu.codegen.arithmetic import COMPLEX_OPS, FLOAT_OPS, INTEGER_DIVISIONS, power, round_even
+from onert_py.backends.cpu.codegen.arithmetic import (
+    COMPLEX_OPS,
+    FLOAT_OPS,
+    PARTIAL_INTEGER_OPS,
+    round_even,
+    small_power,
+)
+from onert_py.backends.cpu.codegen.half import to_half
 from onert_py.backends.cpu.codegen.values import F32, I32, I64, Type, Value
 from onert_py.backends.cpu.codegen.vectors import gather, look_up
 from onert_py.backends.cpu.formula.linear_sum import linear_sum
@@ -36,9 +45,10 @@ _COMPARISONS = {
     "GreaterEqual": Value.__ge__,
 }
 _EXPONENTS = -2, -1, -0.5, 0.5, 1, 2, 3, 4
-"""Others would go through a logarithm, which makes even 2**5 inexact."""
+"""They are quicker without a logarithm."""
+_FLOAT64_OPS = {kind: FLOAT_OPS[kind] for kind in (*_EITHER_KIND, "Ceil", "Div", "Floor", "Round", "Sqrt")}
 LOWERED_OPS = sorted(
-    {*UNARY, *BINARY, *_COMPARISONS, "Cast", "Clamp", "Dequantize", "Quantize", "RescaledCopy", "Select"}
+    {*UNARY, *BINARY, *_COMPARISONS, "Cast", "Clamp", "Dequantize", "Quantize", "Lookup", "RescaledCopy", "Select"}
 )
 
 
@@ -58,9 +68,10 @@ class FormulaBuilder:
                 FLOAT32, self.number(node.input(0)).wide.apply(COMPLEX_OPS[node.op.name])
             )
             return
+        types = *NARROW, *WIDE, "bool", "float64", *(["float16"] if isinstance(node.op, Cast | Dequantize) else [])
         for operand in (*node.present_inputs, node.output):
             element = operand.element
-            require(element.dtype.name in (*NARROW, *WIDE, "bool"), f"no elementwise kernel for {element.dtype}")
+            require(element.dtype.name in types, f"no elementwise kernel for {element.dtype}")
             require(not element.quantization or element.quantization.per_tensor, "a scale for each channel")
         varying = {x for x in node.present_inputs if x.data is None or x.data.size > 1}
         x = varying.pop() if len(varying) == 1 else None
@@ -124,6 +135,9 @@ class FormulaBuilder:
             return TensorValue(out, condition.apply(Value.differs, 0).apply(Value.select, chosen, otherwise))
         if isinstance(op, Binary) and out.quantized and out.dtype.name in NARROW:
             return self._quantized_binary(op, inputs[0], inputs[1], out)
+        if isinstance(op, Compare) and all(x.element.quantized and x.element.dtype.itemsize == 1 for x in inputs):
+            a, b = (self._rescaled(x.centered() << 8, Rescale.by(x.element.scale)) for x in inputs)
+            return TensorValue(out, a.apply(_COMPARISONS[op.kind], b).to(I32, signed=False))
         plain = inputs[0].element
         require(all(x.element == plain for x in inputs) and not plain.quantized, f"no kernel for {plain} to {out}")
         if isinstance(op, Compare):
@@ -133,25 +147,22 @@ class FormulaBuilder:
         return TensorValue(out, self._arithmetic(node, [number.value() for number in inputs]))
 
     def _arithmetic(self, node: Node, terms: list[Expr]) -> Expr:
-        op, is_float = node.op, node.output.element == FLOAT32
-        if isinstance(op, Clamp) and is_float:
+        op, out = node.op, node.output.element
+        if isinstance(op, Clamp) and out.dtype.kind == "f":
             return terms[0].clamp(*op.bounds)
-        if isinstance(op, Unary) and op.kind == "Not" and not is_float:
-            dtype = node.output.element.dtype
-            return terms[0].apply(Value.__xor__, int(~dtype.type(0)))
-        if isinstance(op, Binary) and (right := node.input(1).data) is not None:
-            if is_float and op.kind == "Pow" and right.size == 1 and right.item() in _EXPONENTS:
-                return terms[0].apply(power, right.item()).clamp(*op.activation)
-            is_whole = node.output.element.dtype.name in ("int32", "int64") and op.activation == UNBOUNDED
-            if is_whole and op.kind in INTEGER_DIVISIONS and right.all():
-                return terms[0].apply(INTEGER_DIVISIONS[op.kind], terms[1])
-        if isinstance(op, Unary | Binary):
+        if isinstance(op, Unary) and op.kind == "Not" and out.dtype.kind != "f":
+            return terms[0].apply(Value.__xor__, int(~out.dtype.type(0)))
+        if isinstance(op, Binary) and op.kind == "Pow" and out == FLOAT32:
+            exponent = node.input(1).data
+            if exponent is not None and exponent.size == 1 and exponent.item() in _EXPONENTS:
+                return terms[0].apply(small_power, exponent.item()).clamp(*op.activation)
+        if isinstance(op, Unary | Binary) and (function := _function_for(op.kind, out)):
             parameters, bounds = (op.parameters, UNBOUNDED) if isinstance(op, Unary) else ((), op.activation)
-            wraps_alike = node.output.element.dtype.name in WIDE or op.kind in ("And", "Or", "Xor")
-            functions = FLOAT_OPS if is_float else _INTEGER_OPS if wraps_alike and bounds == UNBOUNDED else {}
-            if op.kind in functions:
-                return terms[0].apply(functions[op.kind], *terms[1:], *parameters).clamp(*bounds)
-        raise NotNative(f"no {op.name} kernel for {node.output.element}")
+            if out.dtype.kind != "f" and bounds != UNBOUNDED:
+                require(out.dtype.name in WIDE, f"no activation for {out}")
+                bounds = stored_bounds(out, bounds)
+            return terms[0].apply(function, *terms[1:], *parameters).clamp(*bounds)
+        raise NotNative(f"no {op.name} kernel for {out}")
 
     def _quantized_binary(self, op: Binary, a: TensorValue, b: TensorValue, out: Element) -> TensorValue:
         require(a.element.dtype == b.element.dtype == out.dtype, "inputs and output of different types")
@@ -188,7 +199,7 @@ class FormulaBuilder:
         return rescaled(x, rescale, self.target)
 
     def _real(self, number: TensorValue) -> Expr:
-        if number.element == FLOAT32:
+        if number.element.dtype.name in ("float32", "float16"):
             return number.wide
         require(number.element.quantized and number.element.dtype.name != "int64", f"no kernel for {number.element}")
         return number.centered().to(F32) * self.recorder.constant(number.element.scale, np.float32)
@@ -202,6 +213,9 @@ class FormulaBuilder:
         value = number.value()
         if out.dtype.kind == "b":
             return TensorValue(out, value.apply(Value.differs, 0).to(I32, signed=False))
+        if out.dtype == np.float16:
+            require(number.element.dtype != np.float64, "going through float32 would round twice")
+            return TensorValue.stored_as(value.to(F32).apply(to_half), out)
         if number.element.dtype.kind == "f" and out.dtype.kind != "f":
             value = value.to(I64 if out.dtype.itemsize == 8 else I32)
         return TensorValue.stored_as(value.to(Type.of(out.dtype)), out)
@@ -211,3 +225,22 @@ def looked_up(table: Array, x: Expr, out: Element) -> TensorValue:
     """The table has an entry for each value of a narrow integer, at the index of its bits read as unsigned."""
     index = x.apply(Value.__and__, table.size - 1)
     return TensorValue.stored_as(x.recorder.table(table).apply(gather, index, Type.of(out.dtype)), out)
+
+
+def _function_for(kind: str, plain: Element) -> Callable[..., Value] | None:
+    if plain.dtype.kind == "f":
+        return (FLOAT_OPS if plain == FLOAT32 else _FLOAT64_OPS).get(kind)
+    if plain.dtype.name in WIDE:
+        return (_INTEGER_OPS | PARTIAL_INTEGER_OPS).get(kind)
+    return _INTEGER_OPS[kind] if kind in ("And", "Or", "Xor") else None  # the others would not wrap as they should
+
+
+def may_fail(node: Node) -> bool:
+    """Whether some values of its second input could be errors, which a formula cannot report."""
+    op = node.op
+    if not isinstance(op, Binary) or op.kind not in PARTIAL_INTEGER_OPS:
+        return False
+    right = node.input(1)
+    if right.element.dtype.name not in ("int32", "int64"):
+        return False
+    return right.data is None or bool((right.data < 0 if op.kind == "Pow" else right.data == 0).any())

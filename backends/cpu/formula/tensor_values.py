@@ -8,6 +8,7 @@ import numpy as np
 
 from onert_py.backends.cpu.codegen import fixed_point
 from onert_py.backends.cpu.codegen.arithmetic import round_even
+from onert_py.backends.cpu.codegen.half import from_half
 from onert_py.backends.cpu.codegen.values import F32, F64, I32, Value
 from onert_py.backends.cpu.codegen.vectors import clamp_stored, narrow
 from onert_py.backends.cpu.kernels.formula import BoundFormula, Expr, Recorder
@@ -23,7 +24,7 @@ WIDE = ("float32", "int32", "int64")
 class TensorValue:
     """A tensor's stored value, in each lane of a formula. It has its zero point, unless `centered` is asked for.
 
-    `wide` is the value in the type that it is computed in, which is int32 for the narrower integers.
+    `wide` is the value in the type that it is computed in, which has at least 32 bits.
     """
 
     element: Element
@@ -37,6 +38,8 @@ class TensorValue:
     def stored_as(cls, term: Expr, element: Element) -> TensorValue:
         if element.dtype.itemsize >= 4:
             return cls(element, term)
+        if element.dtype == np.float16:
+            return cls(element, term.apply(from_half), narrow=term)
         return cls(element, term.to(I32, signed=element.dtype.kind == "i"), narrow=term)
 
     @classmethod

@@ -11,13 +11,13 @@ from onert_py.backends.cpu.codegen.vectors import fold_lanes, lane_numbers
 from onert_py.backends.cpu.kernels.formula import EmitContext, Formula
 from onert_py.backends.cpu.runtime.plan import KernelSpec
 
-COMBINE = {"Sum": Value.__add__, "Max": Value.maximum, "Min": Value.minimum}
+COMBINE = {"Sum": Value.__add__, "Max": Value.maximum, "Min": Value.minimum, "Prod": Value.__mul__}
 
 
 def neutral(f: Function, kind: str, type: Type) -> Value:
     """The value that changes nothing when it is combined with another."""
     highest = math.inf if type.kind == "f" else 2 ** (type.bits - 1) - 1
-    return f.literal(type, {"Sum": 0, "Max": -highest - 1, "Min": highest}[kind])
+    return f.literal(type, {"Sum": 0, "Max": -highest - 1, "Min": highest, "Prod": 1}[kind])
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,10 @@ from onert_py.backends.cpu.refusal import NotNative, require
 from onert_py.backends.cpu.runtime.launch import Launch
 from onert_py.backends.cpu.runtime.plan import (
     Constant,
+    Guard,
     Plan,
     Ref,
+    Temporary,
 )
 from onert_py.backends.reference import ReferenceLayer
 from onert_py.exec import Frame, IFunction, NopFunction
@@ -93,6 +95,11 @@ class NativeLayer(IFunction, Generic[OpType]):
             self.ref(operand, tensors), tensors[operand].shape, operand.element.dtype.itemsize, wanted
         )
 
+    def guarded(self, plan: Plan) -> Ref:
+        """The int32 in which the plan's kernels must say whether the inputs are bad. evaluate() then says why."""
+        plan.guard = Guard(plan.reserve(4, Temporary.SHARED), ReferenceLayer(self.node))
+        return plan.guard.word
+
     def _own_tensors(self, tensors: Tensors) -> Tensors:
         if isinstance(self.node.op, Fused):
             return self.node.op.tensors(tensors.inputs_of(self.node))
@@ -107,6 +114,8 @@ class NativeLayer(IFunction, Generic[OpType]):
         return latest[1]
 
     def _compiled(self, tensors: Tensors) -> IFunction:
+        if self.node.outputs and not any(tensors[out].size for out in self.members[-1].outputs):
+            return NopFunction()
         try:
             require(self.takes_empty or all(tensor.size for tensor in tensors.values()), "a tensor is empty")
             plan = self.plan(tensors)

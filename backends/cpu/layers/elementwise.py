@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
-from onert_py.backends.cpu.formula.builder import FormulaBuilder
+import numpy as np
+
+from onert_py.backends.cpu.codegen.values import I32, Value
+from onert_py.backends.cpu.formula.builder import FormulaBuilder, may_fail
+from onert_py.backends.cpu.kernels.fold import Fold
+from onert_py.backends.cpu.kernels.formula import Recorder
 from onert_py.backends.cpu.layers.base import NativeLayer
 from onert_py.backends.cpu.planning.maps import map_tasks
-from onert_py.backends.cpu.runtime.plan import Plan
+from onert_py.backends.cpu.runtime.plan import Call, Plan
 from onert_py.backends.cpu.target import TARGETS, Target
 from onert_py.ir import Node, Op
 from onert_py.ir.shapes import Tensors
@@ -25,7 +30,18 @@ class ElementwiseLayer(NativeLayer[Op]):
     def plan(self, tensors: Tensors) -> Plan:
         shape = tensors[self.operands[-1]].shape
         views = [self.view(operand, tensors, shape) for operand in self.operands]
-        return Plan(map_tasks(self._formula, shape, views, self.machine))
+        plan = Plan(map_tasks(self._formula, shape, views, self.machine))
+        if may_fail(self.node):
+            self._add_check(plan, tensors)
+        return plan
+
+    def _add_check(self, plan: Plan, tensors: Tensors) -> None:
+        right, recorder = self.node.input(1), Recorder()
+        is_error = recorder.input(right.element.dtype).apply(Value.__lt__ if self.op.name == "Pow" else Value.equals, 0)
+        formula = recorder.finish(is_error.to(I32, signed=False), np.int32)
+        flag = self.guarded(plan)
+        kernel = Fold(formula.code, "Max", I32, self.machine.target.lanes, (False,))
+        plan.calls.append(Call(kernel, [formula.constants, 1, tensors[right].size, self.ref(right, tensors), 0, flag]))
 
 
 def _lowered(node: Node, target: Target) -> FormulaBuilder:

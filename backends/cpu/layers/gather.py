@@ -4,35 +4,35 @@ from __future__ import annotations
 
 import math
 import operator
+from functools import cache, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from onert_py.backends.cpu.codegen.values import Type
+from onert_py.backends.cpu.kernels.formula import BoundFormula, Recorder
 from onert_py.backends.cpu.kernels.offsets import Offsets
 from onert_py.backends.cpu.layers.base import NativeLayer
-from onert_py.backends.cpu.planning.maps import copier, map_cycles, map_kernel
+from onert_py.backends.cpu.planning.maps import copier, map_cycles, map_kernel, map_tasks
 from onert_py.backends.cpu.planning.spans import Span, shared_out
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
 from onert_py.backends.cpu.runtime.plan import (
     Call,
     Constant,
-    Guard,
     Plan,
     Ref,
     Task,
     Temporary,
     repeated,
 )
-from onert_py.backends.reference import ReferenceLayer
-from onert_py.ir import Array, Node, Shape, Tensor
-from onert_py.ir.dims import is_fixed
+from onert_py.ir import Array, Node, Op, Operand, Shape, Tensor
+from onert_py.ir.dims import is_fixed, same
+from onert_py.ir.regions import dense_strides
 from onert_py.ir.shapes import Tensors
 from onert_py.ir.size_class import typical
-from onert_py.ops.gather import Gather, GatherND
+from onert_py.ops.gather import AlongAxis, Gather, GatherElements, GatherND
 from onert_py.ops.movement import interleave
-from onert_py.ops.scatter import ScatterND
 
 
 class _Geometry(NamedTuple):
@@ -67,7 +67,9 @@ class GatherLayer(NativeLayer[Gather | GatherND]):
         geometry = self._geometry(tensors[self.node.input(0)], indices)
         batch, outer, extents, inner, count, size = geometry
         if indices.values is None or indices.holds_dims or not is_fixed(*extents, inner):
-            offsets = checked_offsets(self, tensors, batch * count, extents, geometry.strides, plan)
+            offsets = checked_offsets(
+                self, self.node.input(1), tensors, extents, geometry.strides, self.op.from_end, plan
+            )
         else:
             offsets = self._known_offsets(geometry, indices.values)
         formula, source = copier(size), self.ref(self.node.input(0), tensors)
@@ -111,20 +113,69 @@ class GatherLayer(NativeLayer[Gather | GatherND]):
         return Ref(Constant(positions.astype(np.int64) % extents @ geometry.strides))
 
 
+class GatherElementsLayer(NativeLayer[GatherElements]):
+    @classmethod
+    def check(cls, node: Node, op: GatherElements) -> None:
+        require(node.output.element.dtype.itemsize <= 8, f"no kernel for {node.output.element}")
+
+    def plan(self, tensors: Tensors) -> Plan:
+        plan, out = Plan(), tensors[self.node.output]
+        offsets, size = element_offsets(self, tensors, plan), out.dtype.itemsize
+        formula, source, output = (
+            copier(size),
+            self.ref(self.node.input(0), tensors),
+            self.ref(self.node.output, tensors),
+        )
+        kernel = map_kernel(formula.code, 1, (False,), self.machine.target, indexed=((0, 2),))
+
+        def task(picks: Span) -> Task:
+            read, written = (source, 0, 0, offsets.at(8 * picks.start)), (output.at(size * picks.start), 0, 0, size)
+            return [Call(kernel, [formula.constants, 1, 1, picks.size, 1, *read, *written])]
+
+        plan.calls += shared_out(out.size, self.machine.task_count(out.size, 2), task)
+        return plan
+
+
 def checked_offsets(
-    layer: NativeLayer[Gather | GatherND | ScatterND],
+    layer: NativeLayer[Op],
+    indices: Operand,
     tensors: Tensors,
-    picks: int,
     extents: Shape,
     strides: Shape,
+    from_end: bool,
     plan: Plan,
 ) -> Ref:
-    """In bytes, of the layer's indices. A bad one trips the plan's guard, and meanwhile counts as the nearest."""
-    indices = layer.node.input(1)
+    """In bytes, for each `len(extents)` indices. A bad one trips the plan's guard, and counts as the nearest."""
     require(indices.element.dtype.kind == "i", f"no kernel for {indices.element} indices")
-    plan.guard = Guard(plan.reserve(4, Temporary.SHARED), ReferenceLayer(layer.node))
+    picks, flag = tensors[indices].size // len(extents), layer.guarded(plan)
     table = plan.reserve(8 * picks, Temporary.SHARED)
-    kernel = Offsets(Type.of(indices.element.dtype), len(extents), layer.op.from_end)
-    places = layer.ref(indices, tensors), table, plan.guard.word
-    plan.calls.append(Call(kernel, [picks, *places, *interleave(extents, strides)]))
+    kernel = Offsets(Type.of(indices.element.dtype), len(extents), from_end)
+    plan.calls.append(Call(kernel, [picks, layer.ref(indices, tensors), table, flag, *interleave(extents, strides)]))
     return table
+
+
+def element_offsets(layer: NativeLayer[AlongAxis], tensors: Tensors, plan: Plan) -> Ref:
+    """As checked_offsets, for an op whose every index stands for its own position on the other axes."""
+    x, indices = (tensors[operand] for operand in layer.node.present_inputs[:2])
+    axis, strides = x.axis(layer.op.axis), dense_strides(x.shape, x.dtype.itemsize)
+    along = checked_offsets(layer, layer.node.input(1), tensors, (x.shape[axis],), (strides[axis],), True, plan)
+    terms = [View.dense(along, indices.shape, 8)]
+    for at, (extent, stride) in enumerate(zip(indices.shape, strides)):
+        if at != axis and not same(extent, 1):
+            steps = tuple(8 * (each == at) for each in range(x.rank))
+            terms.append(View(Ref.computed(_multiples, extent, stride), steps))
+    if len(terms) == 1:
+        return along
+    offsets = View.dense(plan.reserve(8 * indices.size, Temporary.SHARED), indices.shape, 8)
+    plan.calls += map_tasks(_sum_of(len(terms)), indices.shape, [*terms, offsets], layer.machine)
+    return offsets.ref
+
+
+def _multiples(count: int, step: int) -> Array:
+    return np.arange(count, dtype=np.int64) * step
+
+
+@cache
+def _sum_of(count: int) -> BoundFormula:
+    recorder = Recorder()
+    return recorder.finish(reduce(operator.add, [recorder.input(np.int64) for _ in range(count)]), np.int64)

@@ -70,12 +70,14 @@ class BatchMatMulLayer(NativeLayer[BatchMatMul]):
     def check(cls, node: Node, op: BatchMatMul) -> None:
         a, b, out, bias = node.input(0).element, node.input(1).element, node.output.element, node.optional_input(2)
         require(not bias or bias.is_constant, "the bias is computed in the run")
+        require(not (bias and bias.element.dtype.kind == "f" and out.quantized), "no kernel for a real bias")
         if not a == b == out == FLOAT32:
             is_whole = out == INT32 and op.activation == UNBOUNDED
             for each in (a, b) if is_whole else (a, b, out):
-                require(
-                    each.dtype.name in NARROW and (is_whole or each.quantized), f"no kernel for {a} by {b} to {out}"
+                fits = (
+                    each.dtype.name in (*NARROW, "int32") if is_whole else each.dtype.name in NARROW and each.quantized
                 )
+                require(fits, f"no kernel for {a} by {b} to {out}")
                 require(not each.quantization or each.quantization.per_tensor, "a scale for each channel")
 
     def plan(self, tensors: Tensors) -> Plan:
@@ -164,6 +166,8 @@ class BatchMatMulLayer(NativeLayer[BatchMatMul]):
         """The fastest type that holds the sums exactly."""
         if self.node.output.element == FLOAT32 or self._largest_sum(depth) <= 2**24:
             return FLOAT32
+        if self.node.output.element == INT32:  # plain sums may wrap
+            return INT32
         require(self._largest_sum(depth) < 2**53, "the sums could overflow")
         return INT32 if self._largest_sum(depth) < 2**31 else Element.of(np.float64)
 
@@ -173,8 +177,7 @@ class BatchMatMulLayer(NativeLayer[BatchMatMul]):
             sums = sums + sums.recorder.constant(bias.tensor.real(), np.float32) if bias else sums
             return TensorValue(out, sums.clamp(*self.op.activation))
         offsets = bias.tensor.data.astype(np.int64) if bias else np.zeros(1, np.int64)
-        fits = self._largest_sum(depth) + int(np.abs(offsets).max()) < 2**31
-        require(fits or out.quantized, "the sums could overflow")
+        fits = not out.quantized or self._largest_sum(depth) + int(np.abs(offsets).max()) < 2**31
         # Rounding twice starts by wrapping the sums to 32 bits.
         dtype = np.int32 if fits or self.op.rounding is Rounding.TWICE else np.float64
         sums = sums.to(I64).to(I32) if dtype is np.int32 and carrier.dtype.itemsize == 8 else sums.to(Type.of(dtype))

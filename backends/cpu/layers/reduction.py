@@ -1,4 +1,4 @@
-"""Sum, mean, max and min over some axes, and where the extremes lie."""
+"""Sums, products, means and extremes over some axes, and where the extremes lie."""
 
 from __future__ import annotations
 
@@ -7,10 +7,11 @@ import operator
 
 import numpy as np
 
-from onert_py.backends.cpu.codegen.values import F32, I32, Type, Value
+from onert_py.backends.cpu.codegen.arithmetic import PARTIAL_INTEGER_OPS
+from onert_py.backends.cpu.codegen.values import F32, I32, I64, Type, Value
 from onert_py.backends.cpu.convolution.pooling import NO_WEIGHTS, POOL_VECTORS
 from onert_py.backends.cpu.convolution.window_op import even_runs, tile_heights, tiled_call
-from onert_py.backends.cpu.formula.tensor_values import NARROW, TensorValue, rescaled
+from onert_py.backends.cpu.formula.tensor_values import NARROW, WIDE, TensorValue, rescaled
 from onert_py.backends.cpu.kernels.depthwise import Pooling
 from onert_py.backends.cpu.kernels.formula import Expr, Recorder
 from onert_py.backends.cpu.layers.base import NativeLayer
@@ -34,18 +35,23 @@ class ReduceLayer(NativeLayer[Reduce]):
     @classmethod
     def check(cls, node: Node, op: Reduce) -> None:
         x, out = node.input(0), node.output.element
-        if x.element != FLOAT32 or out != FLOAT32:
+        if x.element.quantized or out.quantized or x.element != out:
             require(x.element.dtype.name in NARROW and out.dtype == x.element.dtype, f"no kernel for {x.element}")
             rescales = op.kind in ("Sum", "Mean") and out.quantized
             require(x.element.quantized and (rescales or out == x.element), "no kernel to rescale")
+            require(op.kind != "Prod", "no kernel for a quantized product")
+        elif op.kind == "Mean" and out != FLOAT32:
+            require(out.dtype.name in WIDE, f"no kernel for {out}")
 
     def plan(self, tensors: Tensors) -> Plan:
         x = tensors[self.node.input(0)]
         axes = self.op.axes(x, tensors[self.node.input(1)])
         count = math.prod(x.shape[axis] for axis in axes)
-        require(x.dtype.kind == "f" or count * 256**x.dtype.itemsize < 2**31, "the sums could overflow")
+        require(not x.element.quantized or count * 256**x.dtype.itemsize < 2**31, "the sums could overflow")
         inner = math.prod(x.shape[axes[-1] + 1 :]) if axes else 1
-        if same(inner, 1) or not is_fixed(inner) or not same(math.prod(x.shape[axes[0] : axes[-1] + 1]), count):
+        pools = self._combine != "Prod" and (x.element == FLOAT32 or x.element.quantized)
+        has_columns = is_fixed(inner) and inner > 1 and same(math.prod(x.shape[axes[0] : axes[-1] + 1]), count)
+        if not (pools and has_columns):
             return self._along_rows(AxisPasses(self.machine, x.shape, axes), tensors)
         shape = math.prod(x.shape[: axes[0]]), count, inner
         source = View.dense(self.ref(self.node.input(0), tensors), shape, x.dtype.itemsize)
@@ -54,11 +60,16 @@ class ReduceLayer(NativeLayer[Reduce]):
 
     @property
     def _combine(self) -> str:
-        return "Sum" if self.op.kind == "Mean" else self.op.kind
+        return {"Mean": "Sum", "All": "Min", "Any": "Max"}.get(self.op.kind, self.op.kind)
 
     def _finished(self, total: Expr, count: int, *divisors: Expr) -> TensorValue:
         """If the count is a Dim, a float mean takes it as an input."""
         x, out = self.node.input(0).element, self.node.output.element
+        if not x.quantized and x != FLOAT32:
+            if self.op.kind == "Mean":
+                divisor = divisors[0] if divisors else total.recorder.constant(count, np.int64)
+                total = total.apply(PARTIAL_INTEGER_OPS["Div"], divisor)
+            return TensorValue.stored_as(total.to(Type.of(out.dtype)), out)
         if self._combine != "Sum":
             return TensorValue(out, total)
         if not x.quantized and self.op.kind == "Mean":
@@ -74,7 +85,9 @@ class ReduceLayer(NativeLayer[Reduce]):
     def _along_rows(self, rows: AxisPasses, tensors: Tensors) -> Plan:
         x, out = self.node.input(0), self.node.output
         values = rows.read(self.view(x, tensors), x.element)
-        total = rows.fold(self._combine, F32 if x.element == FLOAT32 else I32, TensorValue.value, values)
+        needs_64_bits = x.element == INT64 or (x.element == INT32 and self.op.kind == "Mean")
+        scalar = F32 if x.element == FLOAT32 else I64 if needs_64_bits else I32
+        total = rows.fold(self._combine, scalar, lambda value: value.value().to(scalar), values)
         output = rows.column(self.ref(out, tensors), out.element)
         divisors = rows.divisors() if self.op.kind == "Mean" else []
         rows.map(
@@ -127,7 +140,9 @@ class ArgMinMaxLayer(NativeLayer[ArgMinMax]):
                 is_best = is_best.apply(Value.__or__, x.wide.apply(Value.differs, x.wide))
             return is_best.apply(Value.select, x.wide.recorder.positions(), -1 if op.last else 2**31 - 1)
 
-        best = rows.fold(op.kind, F32 if x.element.dtype.kind == "f" else I32, TensorValue.value, values)
+        best = rows.fold(
+            op.kind, Type.of(x.element.dtype) if x.element.dtype.name in WIDE else I32, TensorValue.value, values
+        )
         found = rows.fold("Max" if op.last else "Min", I32, candidate, values, best)
         output = rows.column(self.ref(out, tensors), out.element)
         rows.map(lambda at: TensorValue(out.element, at.wide.to(Type.of(out.element.dtype))), found, into=output)

@@ -25,7 +25,7 @@ from onert_py.backends.cpu.runtime.plan import (
     Task,
     Temporary,
 )
-from onert_py.ir import FLOAT32, INT32, INT64, Element, Shape, Tensor
+from onert_py.ir import INT64, Element, Shape, Tensor
 from onert_py.ir.dims import bounds, clamped, is_fixed, maximum, same
 from onert_py.support.integers import ceil_div, power_of_two_above
 
@@ -94,8 +94,8 @@ class RowPasses:
         return total / (divisors[0].wide.to(F32) if divisors else total.recorder.constant(self.columns, np.float32))
 
     def fold(self, kind: str, scalar: Type, function: Callable[..., Expr], *inputs: Rows) -> Rows:
-        """Combine, along each row, the float32 or int32 values that `function` gives."""
-        element = FLOAT32 if scalar.kind == "f" else INT32
+        """Combine, along each row, the values of this type that `function` gives."""
+        element = Element.of(f"{scalar.kind}{scalar.size}")
         formula, _ = self._recorded(lambda *numbers: TensorValue(element, function(*numbers)), inputs)
         broadcast = tuple(each.is_column for each in inputs)
         lanes = min(2 * self._machine.target.lanes, max(power_of_two_above(bounds(self.columns)[1]), 4))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -9,15 +10,27 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from onert_py.backends.cpu.runtime.code import CodeLibrary
-from onert_py.backends.cpu.runtime.plan import Constant, KernelSpec, Lookup, Plan, Temporary, Variable
+from onert_py.backends.cpu.runtime.plan import (
+    Constant,
+    KernelSpec,
+    Leave,
+    Let,
+    Lookup,
+    Plan,
+    Task,
+    Temporary,
+    Variable,
+    When,
+)
 from onert_py.backends.cpu.runtime.pool import Leader, ThreadPool
+from onert_py.backends.cpu.runtime.runner import RESUME, STATUS
 from onert_py.backends.cpu.runtime.table import REGISTERS, LaunchTable
 from onert_py.exec import HOST, Execution, Frame, IFunction
 from onert_py.exec.buffers import Home
 from onert_py.exec.frame import Places
 from onert_py.exec.memory import HOST_SLACK
 from onert_py.ir import Array, Operand, Shape
-from onert_py.ir.dims import maximum
+from onert_py.ir.dims import maximum, symbol
 from onert_py.ir.size_class import Evaluator, Sizes, evaluator
 from onert_py.support.integers import round_up
 
@@ -26,7 +39,7 @@ class Launch(IFunction):
     """Native layers, planned for a class of sizes. Executions share it, and each links it to its own memory."""
 
     def __init__(self, plan: Plan, library: CodeLibrary, pool: ThreadPool) -> None:
-        self.plans, self.guard = [plan], plan.guard
+        self.plans, self.guards = [plan], [plan.guard] if plan.guard else []
         self.library, self.pool = library, pool
         self._linked: WeakKeyDictionary[Execution, LinkedLaunch] = WeakKeyDictionary()
 
@@ -35,15 +48,23 @@ class Launch(IFunction):
         return Launch(self.plans[0], self.library, self.pool)
 
     def absorb(self, following: IFunction) -> bool:
-        if self.guard or not isinstance(following, Launch):  # nothing may run on the results of bad inputs
+        if not isinstance(following, Launch):
             return False
         self.plans += following.plans
-        self.guard = following.guard
+        self.guards += following.guards
         return True
 
     @cached_property
     def table(self) -> LaunchTable:
-        return LaunchTable([call for plan in self.plans for call in plan.calls])
+        """Nothing may run on the results of bad inputs, so a tripped guard ends the launch with its number."""
+        calls: Task = []
+        numbers = itertools.count(1)
+        for plan in self.plans:
+            calls += plan.calls
+            if plan.guard:
+                tripped = symbol(0, 1)
+                calls += Let(tripped, plan.guard.word, 4), When([Leave(next(numbers))], tripped)
+        return LaunchTable(calls)
 
     @cached_property
     def numbers(self) -> Evaluator:
@@ -66,9 +87,9 @@ class LinkedLaunch(IFunction):
 
     def __init__(self, launch: Launch, execution: Execution) -> None:
         self._table = table = launch.table
-        self._numbers, self._guard, self._pool, self._library = (
+        self._numbers, self._guards, self._pool, self._library = (
             launch.numbers,
-            launch.guard,
+            launch.guards,
             launch.pool,
             launch.library,
         )
@@ -90,9 +111,20 @@ class LinkedLaunch(IFunction):
             self._follow(frame)
         if self._table.is_parallel:
             self._pool.start()
-        self._leader.call()
-        if self._guard and self._temporaries[self._guard.word.offset]:
-            self._guard.explain.run(frame)
+        if self._guards:
+            self._run_guarded(frame)
+        else:
+            self._leader.call()
+
+    def _run_guarded(self, frame: Frame) -> None:
+        """If `explain` finds nothing wrong, it has computed its layer's results, and the launch resumes."""
+        self.registers[RESUME // 8] = 0
+        while True:
+            self.registers[STATUS // 8] = 0
+            self._leader.call()
+            if not (number := self.registers.item(STATUS // 8)):
+                return
+            self._guards[number - 1].explain.run(frame)
 
     def _follow(self, frame: Frame) -> None:
         places, self._addresses = frame.places, None

@@ -32,6 +32,8 @@ def why_unsupported_sums(node: Node) -> str | None:
         return "no kernel quantizes its input as it runs"
     if is_float(x) and is_float(y):
         return None
+    if bias and is_float(bias):
+        return "no kernel adds a real bias to integer sums"
     if not all(each.element.quantized and each.element.dtype.name in BYTES for each in (x, weights, y)):
         return f"no {op.name} kernel from {x.element} and {weights.element} to {y.element}"
     return None if op.rounding in ROUNDINGS else f"no kernel rounds by the rule {op.rounding.name}"

@@ -30,6 +30,7 @@ from onert_py.ops.shape import Range
 
 _LABELLED_TYPES = ("int8", "uint8", "int16", "uint16", "int32")
 _NARROW_LIMITS = {"int4": (-8, 7), "uint4": (0, 15), "int2": (-2, 1), "uint2": (0, 3)}
+_CENTERED = Element.of(np.int16, 1)
 _ONE = Operand.constant(np.ones((), np.float32))
 
 
@@ -132,13 +133,13 @@ def dynamic_quantize_linear(operator: Operator) -> Op:
 
 
 def _centered(operator: Operator, x: Operand, zero_point: Operand | None, axis: int) -> Operand:
-    """An operand of an integer product: the values less their zero point, which may vary along the axis."""
-    if x.is_constant and (element := _label(x, _ONE, zero_point, axis)):
+    """An operand of an integer product, with a scale of 1. Its zero point may vary along the axis."""
+    if element := _label(x, _ONE, zero_point, axis):
         return _labelled(operator, x, element)
-    wide = cast(operator, x, INT32)
-    if not zero_point:
-        return wide
-    return binary(operator, "Sub", wide, _by_axis(operator, cast(operator, zero_point, INT32), x, axis))
+    values = cast(operator, x, INT32)
+    if zero_point:
+        values = binary(operator, "Sub", values, _by_axis(operator, cast(operator, zero_point, INT32), x, axis))
+    return cast(operator, values, _CENTERED)
 
 
 def _by_axis(operator: Operator, parameter: Operand, x: Operand, axis: int) -> Operand:

@@ -10,10 +10,10 @@ import numpy as np
 
 import onert_py
 from onert_py.backends.cpu import host, machine
-from onert_py.backends.cpu.layers import base
 from onert_py.backends.cpu.runtime import launch
 from onert_py.backends.cpu.runtime.pool import Leader
 from onert_py.backends.cpu.target import TARGETS
+from onert_py.backends.reference import ReferenceLayer
 from onert_py.exec import memory_planner
 from onert_py.exec.buffers import Arena, Buffer
 from onert_py.exec.memory import HOST_ALIGNMENT, HOST_SLACK, HostMemory
@@ -42,7 +42,7 @@ class Setup:
             stack.enter_context(patch.object(host, "cache_bytes", return_value=self.cache_bytes))
             stack.enter_context(patch.object(machine, "_MIN_TASK_CYCLES", 1))
             if self.strict:
-                stack.enter_context(patch.object(base, "ReferenceLayer", side_effect=AssertionError("not native")))
+                stack.enter_context(patch.object(ReferenceLayer, "compute", side_effect=AssertionError("not native")))
             yield
 
     def session(self, model):

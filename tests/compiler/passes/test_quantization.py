@@ -16,7 +16,15 @@ CONSTANTS = {
     "b": np.int32([5, -900, 70, 0]),
     "bs": SCALES * np.float32(0.05),
     "rows": SCALES[:, None],
-    "huge": 1e6,
+    "fractions": SCALES * np.float32(0.02),
+    "near_the_limit": SCALES * np.float32([0.05 * (2**31 - 99), -(2.0**40), 1, 0]),
+    "coarse": np.float32([0.001, 1, 1, 1]),
+    "twice": [1.0, 2.0],
+    "halves": [2, 2],
+    "filters": np.full((1, 40000), 255, np.uint8).T,
+    "origin": np.uint8(0),
+    "one": 1.0,
+    "wide": 2.0**24,
     "low": 0.125,
     "high": 2.0,
 }
@@ -30,23 +38,46 @@ def ops(body):
     return transformed(build("float[4,4] x", body, **CONSTANTS))
 
 
-@pytest.mark.parametrize("bias", ["c", "ws"])
+@pytest.mark.parametrize("bias", ["c", "ws", "fractions", "near_the_limit"])
 def test_a_group_becomes_one_integer_op(bias):
     assert ops(DENSE.replace("m, c)", f"m, {bias})")) == ["Quantize", "FullyConnected", "Identity"]
 
 
-@pytest.mark.parametrize(
-    ("old", "new"), [("(b, bs)", "(b, huge)"), ("<axis = 1>", "<axis = 0>"), ("Gemm", "Gemm<alpha = 2.0>")]
-)
+@pytest.mark.parametrize(("old", "new"), [("<axis = 1>", "<axis = 0>"), ("Gemm", "Gemm<alpha = 2.0>")])
 def test_a_group_that_integer_sums_cannot_express_stays_float(old, new):
     assert "Dequantize" in ops(DENSE.replace(old, new))
 
 
-def test_a_movement_between_different_scales_stays_float():
-    body = """q = QuantizeLinear(x, s, z) a = DequantizeLinear(q, s, z) c = Concat<axis = 0>(a, a)
-        y = QuantizeLinear(c, {}, z)"""
-    assert "Dequantize" not in ops(body.format("s"))
-    assert "Dequantize" in ops(body.format("t"))
+@pytest.mark.parametrize("backend", ["reference", "cpu"])
+def test_a_bias_smaller_than_a_step_of_the_sums_is_kept(backend):
+    body = """q = QuantizeLinear(x, t, z) a = DequantizeLinear(q, t, z) m = DequantizeLinear<axis = 1>(dead, coarse)
+        p = Gemm(a, m, small) r = QuantizeLinear(p, fine, z) y = DequantizeLinear(r, fine, z)"""
+    model = build(
+        "float[4,4] x", body, **CONSTANTS, dead=np.zeros((4, 4), np.int8), small=[0.05, 0.12, -0.07, 0], fine=0.01
+    )
+    assert assert_like_onnx_runtime(model, backend)[1].startswith("FullyConnected")
+
+
+@pytest.mark.parametrize("backend", ["reference", "cpu"])
+def test_sums_that_could_pass_32_bits_do_not_wrap(backend):
+    body = """a = DequantizeLinear(x, one, origin) m = DequantizeLinear(filters, one, origin) p = MatMul(a, m)
+        y = QuantizeLinear(p, wide, origin)"""
+    session = Session(build("uint8[1,40000] x", body, **CONSTANTS), backend)
+    assert session.run([np.full((1, 40000), 255, np.uint8)])[0].item() == round(40000 * 255 * 255 / 2**24)
+
+
+@pytest.mark.parametrize(
+    ("middle", "expected"),
+    [
+        ("c = Concat<axis = 0>(a, a)", ["Lookup", "Concat"]),
+        ("b, c = Split<axis = 1>(a, halves)", ["Split", "Lookup"]),
+        ("c = Resize(a, , twice)", ["Resample", "Lookup"]),
+        ("g = Sigmoid(a) h = QuantizeLinear(g, s, z) i = DequantizeLinear(h, s, z) c = Mul(a, i)", ["Lookup"]),
+    ],
+)
+def test_values_stay_8_bit_between_different_scales(middle, expected):
+    left = ops(f"q = QuantizeLinear(x, s, z) a = DequantizeLinear(q, s, z) {middle} y = QuantizeLinear(c, t, z)")
+    assert [op for op in left if op != "Identity"] == ["Quantize", *expected]
 
 
 def test_dynamic_quantization_becomes_one_op():

@@ -1,0 +1,68 @@
+"""Spellings of ops that deal in positions."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from onert_py.compiler.spelling.terms import NotSpelled, Speller, Term, require, spells
+from onert_py.ir import BOOL, FLOAT32, INT32, INT64, Element, Operand
+from onert_py.ops.gather import Gather
+from onert_py.ops.linear_algebra import MatrixBandPart
+from onert_py.ops.movement import BroadcastTo
+from onert_py.ops.scatter import OneHot, ScatterND, UnsortedSegment
+from onert_py.ops.search import NonZero, TruePositions
+
+
+@spells(NonZero)
+def non_zero(speller: Speller, op: NonZero, x: Term) -> Term:
+    require(not x.element.quantized and x.rank)
+    return true_positions(speller, x.cast(BOOL))
+
+
+def true_positions(speller: Speller, mask: Term) -> Term:
+    count = mask.reshape(-1).cast(INT64).reduce("Sum", 0)
+    return speller.apply(TruePositions(), mask, count, element=INT64)
+
+
+@spells(OneHot)
+def one_hot(speller: Speller, op: OneHot, indices: Term, depth: Term, on: Term, off: Term) -> Term:
+    require(-indices.rank - 1 <= op.axis <= indices.rank)
+    axis, count = op.axis % (indices.rank + 1), depth.reshape().cast(INT64)
+    wanted = indices.cast(INT64).with_axes(axis)
+    if op.from_end:
+        wanted = wanted.where(wanted >= 0, wanted + count)
+    positions = speller.counted(count).reshape(-1, *[1] * (indices.rank - axis))
+    return on.reshape().where(wanted.compare("Equal", positions), off.reshape())
+
+
+@spells(MatrixBandPart)
+def band_part(speller: Speller, op: MatrixBandPart, x: Term, lower: Term, upper: Term) -> Term:
+    require(x.rank >= 2)
+    rows, columns = x.shape[-2:]
+    offsets = speller.counted(columns) - speller.counted(rows).with_axes(1)
+    below, above = (reach.reshape().cast(INT64) for reach in (lower, upper))
+    is_kept = ((below < 0) | (offsets.unary("Neg") <= below)) & ((above < 0) | (offsets <= above))
+    return x.where(is_kept, speller.element.zero_point)
+
+
+@spells(UnsortedSegment)
+def unsorted_segment(speller: Speller, op: UnsortedSegment, x: Term, ids: Term, count: Term) -> Term:
+    """An extra first row takes the entries whose id is negative."""
+    require(x.element in (FLOAT32, INT32, INT64))
+    neutral = speller.constant(op.neutral(x.element.dtype), x.element)
+    shape = speller.vector([count.reshape().cast(INT64) + 1, *x.shape[ids.rank :]])
+    rows = (ids.cast(INT64).at_least(-1) + 1).with_axes(-1)
+    return speller.apply(ScatterND(op.combiner), speller.apply(BroadcastTo(), neutral, shape), rows, x).part(0, 1)
+
+
+@spells(Gather)
+def dequantizing_gather(speller: Speller, op: Gather, table: Term, indices: Term) -> Term:
+    scales, data = table.element.quantization, table.operand.data
+    if scales is None or data is None or speller.element != FLOAT32:
+        raise NotSpelled
+    require(op.axis == op.batch_dims == 0 and not scales.block_size and (scales.per_tensor or scales.axis == 0))
+    by_row = (len(data), *[1] * (data.ndim - 1))
+    stored = Term(Operand.constant(data, Element(data.dtype)), speller)
+    factors, zero_points = (speller.constant(np.broadcast_to(x, by_row), FLOAT32) for x in scales.spread(data.shape))
+    values, factors, zero_points = (speller.apply(op, x, indices) for x in (stored, factors, zero_points))
+    return (values.cast(FLOAT32) - zero_points) * factors
