@@ -49,8 +49,8 @@ def compile_model(
     late = [each for each in transformers if each.compatible_backends]
     _check_transformer_names([*early, *spelling, *late], backends, options)
     transform(model.roots, early, options)
-    nodes = (node for graph in with_subgraphs(model.roots) for node in graph.nodes)
-    if spelling and any(map(spelling[0].applies_to, nodes)):  # only now is it clear what has no kernel
+    left = (node for graph in with_subgraphs(model.roots) for node in graph.nodes)
+    if spelling and any(map(spelling[0].applies_to, left)):  # only now is it clear what has no kernel
         transform(model.roots, [*spelling, *neutral], options)
     while True:
         graphs = with_subgraphs(model.roots)

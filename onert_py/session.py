@@ -16,9 +16,10 @@ from onert_py.errors import OnertError
 from onert_py.exec import Execution, IExecutor, Observer
 from onert_py.exec.affinity import ConfinedExecutor, confined_to, require_usable
 from onert_py.exec.profile import Profile, TimingObserver, TracingExecutor
+from onert_py.exec.slow_path import WatchedExecutor
 from onert_py.exec.stopping import stop_loops_soon
 from onert_py.interface import InputChecker, Inputs, TensorInfo
-from onert_py.ir import Array
+from onert_py.ir import Array, Graph
 from onert_py.ir.dot import to_dot
 from onert_py.loaders import Request
 from onert_py.loaders.source import Source
@@ -132,6 +133,8 @@ class Session:
         executor_of_main = execution.model.executors[graph]
         if options.tracing_mode:
             executor_of_main = TracingExecutor(executor_of_main, options.workspace / "trace.chrome.json")
+        elif "reference" not in options.backends and any(map(_fell_to_reference, execution.model.executors)):
+            executor_of_main = WatchedExecutor(executor_of_main)
         if self._cpus:
             executor_of_main = ConfinedExecutor(executor_of_main, self._cpus)
         self._is_reentrant = execution.model.is_reentrant and not options.tracing_mode
@@ -162,7 +165,7 @@ class Session:
         return _PICKLE_VERSION, self._open().source.content(), self._arguments, variables
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        version, *fields = state if isinstance(state[0], int) else (1, *state)  # the first had no number
+        version, fields = (state[0], state[1:]) if isinstance(state[0], int) else (1, state)  # the first had no number
         if version > _PICKLE_VERSION:
             raise OnertError(f"this Session was pickled in format {version}, by a later release; upgrade onert_py")
         model, arguments, variables = fields
@@ -226,3 +229,7 @@ class Session:
     def to_dot(self, constants: bool = False) -> str:
         """The compiled graphs, as Graphviz source."""
         return to_dot(list(self._open().execution.model.executors), constants)
+
+
+def _fell_to_reference(graph: Graph) -> bool:
+    return any(node.backend == "reference" != node.pin for node in graph.nodes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 
 from onert_py.exec import Execution, IHostFunction
@@ -11,7 +12,10 @@ from onert_py.plugin import Backend, Kernel, KernelDef
 
 class ReferenceLayer(IHostFunction):
     def compute(self, inputs: Sequence[Tensor | None], execution: Execution) -> list[Array]:
-        return self.node.evaluate(inputs)
+        start = time.perf_counter()
+        results = self.node.evaluate(inputs)
+        execution.in_numpy[self.node] += time.perf_counter() - start
+        return results
 
 
 class ReferenceBackend(Backend):

@@ -43,6 +43,7 @@ def neutral_transformers(main: Graph) -> list[GraphTransformer]:
         redundancy.IdentityElimination(),
         QuantizedMaxPool(),
         TableFusion(),
+        redundancy.SplitRejoining(),
         linear.AffineFolding(),
         ActivationFusion(),
         PadFusion(),

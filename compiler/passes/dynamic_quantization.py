@@ -41,7 +41,7 @@ class DynamicQuantizationFusion(RewriteRule):
             return None
         order = permutation_of(after) or (0,)
         weights = _scaled(product, match["weight_scales"].data, axis=order.index(len(order) - 1) - len(order))
-        return weights and _fused(product, match["x"], weights, before, after, node.output)
+        return _fused(product, match["x"], weights, before, after, node.output) if weights else None
 
 
 def _before_transpose(operand: Operand, links: Links) -> tuple[Operand, Node | None]:
@@ -64,7 +64,8 @@ def _scaled(product: Node, scales: Array | None, axis: int) -> Operand | None:
     is_by_output = scales.shape[axis:][:1] == (scales.size,) == data.shape[:1] and scales.ndim >= -axis
     if not (scales.size == 1 or is_by_output) or scales.ndim > max(len(product.output.shape or ()), 1):
         return None
-    quantization = Quantization.of(*np.broadcast_arrays(scales.ravel(), unscaled.zero_points))
+    factors, zero_points = np.broadcast_arrays(scales.ravel(), unscaled.zero_points)
+    quantization = Quantization.of(factors, zero_points)
     return Operand.constant(data, Element(data.dtype, quantization), weights.name)
 
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable
 
-from onert_py.compiler.passes.building import copy_of, rank_of
+from onert_py.compiler.passes.building import constant_integers, copy_of, rank_of
 from onert_py.ir import Graph, Links, Node, Operand
 from onert_py.ops.conversion import Cast
 from onert_py.ops.elementwise import Binary
 from onert_py.ops.movement import BorderPad, Concat, Pad
 from onert_py.ops.quantized import UNBOUNDED
 from onert_py.ops.reshape import Identity
+from onert_py.ops.slicing import Split
 from onert_py.plugin import GraphTransformer, RewriteRule
 
 _SMALL_CONSTANT = 64
@@ -101,3 +102,22 @@ def _repeats(node: Node, other: Node) -> bool:
     if not node.op.pure or isinstance(node.op, Identity) or node.op != other.op:
         return False
     return [x.element for x in node.outputs] == [x.element for x in other.outputs]
+
+
+class SplitRejoining(RewriteRule):
+    """A Concat that takes all the parts of a Split, in order, takes what was split."""
+
+    def rewrite(self, node: Node, links: Links) -> list[Node] | None:
+        if not isinstance(node.op, Concat):
+            return None
+        for at, x in enumerate(node.present_inputs):
+            split = links.producer.get(x)
+            if not split or not isinstance(split.op, Split) or node.inputs[at : at + split.op.count] != split.outputs:
+                continue
+            whole, rank, axis = split.input(0), rank_of(split.input(0)), node.op.axis
+            is_whole = len(split.outputs) == split.op.count and all(
+                out.element == whole.element for out in split.outputs
+            )
+            if is_whole and constant_integers(split.input(1)) in ((axis,), (axis - rank,), (axis + rank,)):
+                return [Node(node.op, [*node.inputs[:at], whole, *node.inputs[at + split.op.count :]], node.outputs)]
+        return None

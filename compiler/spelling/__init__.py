@@ -43,7 +43,7 @@ class Spelling(ShapeRule):
 
     def _require_fit(self, node: Node) -> None:
         """A node whose shapes are wrong stays, so that the error is in its own words."""
-        inputs = [x and self.facts.tensor(x) for x in node.inputs]
+        inputs = [self.facts.tensor(x) if x else None for x in node.inputs]
         are_numbers = all(tensor and not tensor.is_symbolic for x, tensor in zip(node.inputs, inputs) if x)
         steering = (x for at, x in enumerate(inputs) if x and at in node.op.shape_inputs)
         if are_numbers and not node.op.data_dependent and all(x.values is not None for x in steering):

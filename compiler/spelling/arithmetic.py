@@ -6,14 +6,21 @@ import operator
 from dataclasses import replace
 from functools import reduce
 
+import numpy as np
+
+from onert_py.compiler.passes.building import inverse
 from onert_py.compiler.spelling.terms import Speller, Term, require, spells
-from onert_py.ir import FLOAT32
+from onert_py.ir import FLOAT32, Tensor
 from onert_py.ops.attention import RoPE
 from onert_py.ops.dynamic_range import DynamicQuantize
+from onert_py.ops.fourier import Dft
 from onert_py.ops.logic import Select
+from onert_py.ops.matmul import BatchMatMul
 from onert_py.ops.normalization import LocalResponseNorm
 
 _MOST_NEIGHBOURS = 32
+_LONGEST_SIGNAL = 1024
+"""Past it, the matrix of a Fourier transform is too large."""
 
 
 @spells(DynamicQuantize)
@@ -49,3 +56,22 @@ def select_by_rows(speller: Speller, op: Select, condition: Term, a: Term, b: Te
     require(op.by_rows)
     rows = condition.with_axes(*range(1, a.rank)) if condition.rank == 1 < a.rank else condition
     return speller.apply(replace(op, by_rows=False), rows, a, b, element=speller.element)
+
+
+@spells(Dft)
+def short_fourier_transform(speller: Speller, op: Dft, x: Term, axis: Term, length: Term | None = None) -> Term:
+    """A linear map, whose matrix is the transform of each unit signal."""
+    require(x.element == FLOAT32 and all(each.operand.is_constant for each in (axis, length) if each))
+    at, parts = axis.operand.tensor.ints()[0], x.declared[-1]
+    require(-x.rank <= at < x.rank - 1 and at != -1)
+    at, count = at % x.rank, length.operand.tensor if length else None
+    samples = x.declared[at]
+    require(0 < samples <= _LONGEST_SIGNAL and parts > 0 and (not count or 0 < count.ints()[0] <= _LONGEST_SIGNAL))
+    units = Tensor.holding(np.eye(samples * parts).reshape(-1, samples, parts))
+    with speller.node.blamed():
+        matrix = op.evaluate(FLOAT32, units, Tensor.holding(np.array(1)), count)
+    others = [each for each in range(x.rank - 1) if each != at]
+    signals = x.transpose((*others, at, x.rank - 1))
+    rows, factors = signals.reshape(*signals.shape[:-2], len(matrix)), matrix.reshape(len(matrix), -1)
+    spectra = speller.apply(BatchMatMul(), rows, speller.constant(factors, FLOAT32))
+    return spectra.reshape(*signals.shape[:-2], *matrix.shape[1:]).transpose(inverse((*others, at, x.rank - 1)))

@@ -23,7 +23,7 @@ _MOST_TAPS = 4096
 
 
 def _product(extents: Iterable[Extent]) -> Extent:
-    return reduce(operator.mul, extents)  # type: ignore[no-any-return]
+    return reduce(operator.mul, extents)
 
 
 def _kernel(weights: Term) -> Shape:

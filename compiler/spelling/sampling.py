@@ -16,7 +16,7 @@ _STEPS = {"nearest": (0,), "linear": (0, 1), "cubic": (-1, 0, 1, 2)}
 
 
 class _Tap(NamedTuple):
-    index: Term
+    pixel: Term
     """Within the image, as int32."""
     weight: Term
 
@@ -33,7 +33,7 @@ def grid_sample(speller: Speller, op: GridSample, x: Term, grid: Term) -> Term:
     def share(corner: tuple[_Tap, ...]) -> Term:
         index, weight = corner[0]
         for tap, extent in zip(corner[1:], extents[1:]):
-            index, weight = index * extent + tap.index, weight * tap.weight
+            index, weight = index * extent + tap.pixel, weight * tap.weight
         return pixels.take(index, axis=1, batch_dims=1) * weight.with_axes(-1)
 
     samples: Term = reduce(operator.add, map(share, itertools.product(*axes)))

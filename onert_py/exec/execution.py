@@ -5,13 +5,14 @@ from __future__ import annotations
 import copy
 import threading
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from onert_py.exec.memory import HOST
 from onert_py.exec.observers import Observer
-from onert_py.ir import Array, Graph, Tensor
+from onert_py.ir import Array, Graph, Node, Tensor
 from onert_py.ir.shapes import Tensors
 from onert_py.support.fork_safety import fork_safe
 
@@ -66,6 +67,9 @@ class Execution:
         """What executors and backends keep for this execution, under a key of their own."""
         self.deadlines: list[float] = []
         """Once it is being closed: when its loops must end."""
+        self.planning_seconds = 0.0
+        self.in_numpy: dict[Node, float] = defaultdict(float)
+        """The seconds that each node has spent in its op's evaluate()."""
         self.observer: Observer | None = None
         self._observed: Execution | None = None
         self.reset()

@@ -34,7 +34,7 @@ class SizedTensors(Tensors):
     """A plan's tensors with numbers for their Dims. Few are ever looked at, so each is worked out when it is."""
 
     def __init__(self, planned: Tensors, sizes: Sizes) -> None:
-        self._planned, self._sizes = planned, sizes
+        self._planned, self._sizes, self.parts = planned, sizes, planned.parts
 
     def __missing__(self, operand: Operand) -> Tensor:
         return self.setdefault(operand, self._planned[operand].with_numbers(self._sizes.of))
@@ -60,7 +60,7 @@ class Places(Mapping[Operand, ITensor]):
     def __getitem__(self, operand: Operand) -> ITensor:
         if operand not in self._made:
             number, offset = self.homes[operand]
-            storage = Storage(offset, operand.element, self._tensors[operand].shape)
+            storage = Storage(offset, operand.element, self._tensors[operand].shape, self._tensors.pitch(operand))
             self._made[operand] = self._plan.buffers[number].memory.tensor(self._buffers[number].content, storage)
         return self._made[operand]
 

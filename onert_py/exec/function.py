@@ -29,6 +29,10 @@ class IFunction(ABC):
     @abstractmethod
     def run(self, frame: Frame) -> None: ...
 
+    def takes_pitch(self, operand: Operand) -> bool:
+        """Whether the rows of this input or output may have gaps between them. Tensors.pitch() then tells."""
+        return False
+
     def absorb(self, following: IFunction) -> bool:
         """Take over the work of the next specialized or bound function, if doing both in one call is cheaper."""
         return False

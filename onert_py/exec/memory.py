@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -12,6 +11,7 @@ import numpy as np
 
 from onert_py.errors import ExecutionError
 from onert_py.ir import Array, Storage, Tensor
+from onert_py.ir.regions import pitched_strides
 
 HOST_ALIGNMENT = 64
 HOST_SLACK = 256
@@ -58,9 +58,9 @@ class Memory(ABC):
 class HostTensor(ITensor):
     def __init__(self, buffer: Array, storage: Storage) -> None:
         super().__init__(buffer, storage)
-        dtype = storage.element.dtype
-        stop = storage.offset + math.prod(storage.shape) * dtype.itemsize
-        self.array = buffer[storage.offset : stop].view(dtype).reshape(storage.shape)
+        dtype, shape = storage.element.dtype, storage.shape
+        strides = storage.pitch and pitched_strides(shape, storage.pitch, dtype.itemsize)
+        self.array: Array = np.ndarray(shape, dtype, buffer, storage.offset if all(shape) else 0, strides or None)
 
     def read(self) -> Array:
         return self.array.copy()

@@ -59,7 +59,8 @@ def plan_memory(uses: Uses, tensors: Tensors, is_exchanged: Callable[[int], bool
     """
     buffers: list[BufferPlan] = []
     homes: dict[Operand, Home] = {}
-    for memory, blocks in _allocations(uses, tensors).items():
+    owners = _owners(uses, tensors)
+    for memory, blocks in _allocations(uses, tensors, owners).items():
         ends = {blocks[x] for x in (*uses.inputs, *uses.outputs) if x in blocks}
         alone = {x: None for x in blocks.values() if x in ends and is_exchanged(x.size)}
         others = [block for block in dict.fromkeys(blocks.values()) if block not in alone]
@@ -69,25 +70,41 @@ def plan_memory(uses: Uses, tensors: Tensors, is_exchanged: Callable[[int], bool
         for group in (*_taking_turns([x for x in others if not is_fixed(x.size)]), *([x] for x in alone)):
             number_of.update(dict.fromkeys(group, len(buffers)))
             buffers.append(BufferPlan(memory, maximum(*dict.fromkeys(x.size for x in group)), group[0] in alone))
-        homes.update((operand, Home(number_of[block], block.offset)) for operand, block in blocks.items())
+        homes.update(
+            (operand, Home(number_of[block], block.offset + owners[operand][1])) for operand, block in blocks.items()
+        )
     return MemoryPlan(buffers, homes)
 
 
-def _allocations(uses: Uses, tensors: Tensors) -> dict[Memory, dict[Operand, Allocation]]:
-    """Aliases share one. What has values already needs none, and nor does an input of which only the shape is read."""
+def _owners(uses: Uses, tensors: Tensors) -> dict[Operand, tuple[Operand, int]]:
+    """For each operand that needs storage, the one in whose it lies, and how many bytes in.
+
+    What has values already needs none, and nor does an input of which only the shape is read.
+    """
+    owners, inputs = {}, set(uses.inputs)
+    for operand in dict.fromkeys(x for operands in (*uses.steps, uses.outputs) for x in operands):
+        owner, offset = operand, 0
+        while owner not in inputs and (owner in tensors.parts or owner in uses.aliases):
+            part = tensors.parts.get(owner)
+            owner, offset = (part.whole, offset + part.offset) if part else (uses.aliases[owner], offset)
+        if tensors[operand].values is None:
+            owners[operand] = owner, offset
+    return owners
+
+
+def _allocations(
+    uses: Uses, tensors: Tensors, owners: Mapping[Operand, tuple[Operand, int]]
+) -> dict[Memory, dict[Operand, Allocation]]:
+    """Operands with one owner share one."""
     blocks: dict[Memory, dict[Operand, Allocation]] = defaultdict(dict)
-    used = {operand for operands in (*uses.steps, uses.outputs) for operand in operands}
-    for step, operands in enumerate([[x for x in uses.inputs if x in used], *uses.steps, uses.outputs]):
-        for operand in operands:
-            if tensors[operand].values is not None:
-                continue
-            memory = uses.memories.get(operand, HOST)
-            known = blocks[memory]
-            if operand not in known:
-                size, source = memory.size_of(tensors[operand]), uses.aliases.get(operand) if step else None
-                size = round_up(size, memory.alignment) if is_fixed(size) else size
-                known[operand] = known[source] if source else Allocation(size, step, step)
-            block = known[operand]
+    owned: dict[Operand, Allocation] = {}
+    for step, operands in enumerate([uses.inputs, *uses.steps, uses.outputs]):
+        for operand in filter(owners.__contains__, operands):
+            memory, owner = uses.memories.get(operand, HOST), owners[operand][0]
+            if owner not in owned:
+                size = memory.size_of(tensors[owner])
+                owned[owner] = Allocation(round_up(size, memory.alignment) if is_fixed(size) else size, step, step)
+            block = blocks[memory][operand] = owned[owner]
             block.last = max(block.last, step)
             if operand in uses.shared:
                 block.first, block.last = 0, len(uses.steps) + 2

@@ -6,6 +6,7 @@ extents become symbols, and the class holds all sizes for which each comparison 
 
 from __future__ import annotations
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -21,6 +22,7 @@ from onert_py.exec.function import IFunction
 from onert_py.exec.job import Job, Schedule
 from onert_py.exec.memory import Memory
 from onert_py.exec.memory_planner import Uses, plan_memory
+from onert_py.exec.parts import find_parts
 from onert_py.ir import DYNAMIC, Array, Node, Operand, Tensor
 from onert_py.ir.dims import (
     MAX_EXTENT,
@@ -97,9 +99,11 @@ class Stage:
         workspace: _Workspace = execution.private.setdefault(self, _Workspace())
         if len(workspace.bindings) >= (1 if self.binds_cheaply else _SLOW_BINDINGS_KEPT):
             del workspace.bindings[next(iter(workspace.bindings))]
+        start = time.perf_counter()
         with delaying_fork(), execution.model.binding_lock:
             plan, sizes, buffer_sizes = self._plan_for(inputs, is_observed=execution.observer is not None)
             workspace.bindings[key] = Binding(plan, sizes, buffer_sizes, workspace.arena, execution)
+        execution.planning_seconds += time.perf_counter() - start
         return workspace.bindings[key]
 
     def warm_up(self, execution: Execution, expected: Tensors) -> None:
@@ -115,6 +119,7 @@ class Stage:
     def work(self, tensors: Tensors, example: Sequence[Array], is_observed: bool) -> tuple[IFunction, Uses]:
         """What is left to run for the class of sizes in charge, of which these inputs are the example."""
         jobs = [job for job in self.schedule.jobs if not tensors.has_values_of(job.node)]
+        tensors.parts = find_parts(jobs, tensors, [*self.inputs, *self.outputs], self.aliases)
         function = self.schedule.combine([job.observed() for job in jobs] if is_observed else jobs)
         return function.specialize(tensors), self.uses(jobs)
 

@@ -24,8 +24,8 @@ class Region:
     start: int = 0
 
     @classmethod
-    def whole(cls, operand: Operand, shape: Shape) -> Region:
-        return cls(operand, shape, dense_strides(shape))
+    def whole(cls, operand: Operand, shape: Shape, pitch: int | None = None) -> Region:
+        return cls(operand, shape, pitched_strides(shape, pitch))
 
     @property
     def ndim(self) -> int:
@@ -75,6 +75,10 @@ class Region:
 
 def dense_strides(shape: Shape, item_size: int = 1) -> Shape:
     return tuple(item_size * math.prod(shape[at + 1 :]) for at in range(len(shape)))
+
+
+def pitched_strides(shape: Shape, pitch: int | None, item_size: int = 1) -> Shape:
+    return dense_strides(shape if pitch is None else (*shape[:-1], pitch), item_size)
 
 
 def broadcast_strides(shape: Shape, strides: Shape, wanted: Shape) -> Shape:

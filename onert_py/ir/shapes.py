@@ -5,7 +5,7 @@ Each op's infer() is the only rule. It serves numbers, and Dims under a SizeClas
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import accumulate
@@ -16,6 +16,7 @@ from onert_py.errors import ExecutionError
 from onert_py.ir.dims import MAX_EXTENT, Undecided, applied, is_fixed, oracle_in_charge
 from onert_py.ir.graph import Node, Operand
 from onert_py.ir.size_class import size_class_in_charge
+from onert_py.ir.storage import Part
 from onert_py.ir.types import Array, Element, Shape, Tensor
 from onert_py.ir.verifier import MAX_RANK, MAX_TENSOR_BYTES, is_too_large
 
@@ -27,6 +28,11 @@ Inputs = Sequence[Tensor | None]
 
 class Tensors(dict[Operand, Tensor]):
     """What is known of each operand. Constants need no entry."""
+
+    parts: Mapping[Operand, Part] = {}
+
+    def pitch(self, operand: Operand) -> int | None:
+        return self.parts[operand].pitch if operand in self.parts else None
 
     def __missing__(self, operand: Operand) -> Tensor:
         if not operand.is_constant:

@@ -1,7 +1,11 @@
-"""Where a tensor lies in an arena."""
+"""Where a tensor lies: in an arena, or within another tensor."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from onert_py.ir.graph import Operand
 from onert_py.ir.types import Element, Shape
 
 
@@ -12,3 +16,15 @@ class Storage:
     offset: int
     element: Element
     shape: Shape
+    pitch: int | None = None
+    """The values from the start of one row of the last axis to the next, if there are gaps between the rows."""
+
+
+class Part(NamedTuple):
+    """A tensor that lies in a larger one, so that no copy need join them or split them."""
+
+    whole: Operand
+    offset: int
+    """In bytes."""
+    pitch: int | None
+    """As in Storage. Only a function that `takes_pitch` meets one."""

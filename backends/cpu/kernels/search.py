@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from onert_py.backends.cpu.codegen.function import Function
 from onert_py.backends.cpu.codegen.heap import LOWEST_KEY, Heap, order_key
 from onert_py.backends.cpu.codegen.values import F32, I8, I32, I64, Type, Value
+from onert_py.backends.cpu.codegen.vectors import fold_lanes
 from onert_py.backends.cpu.runtime.plan import KernelSpec
 
 BOX_BYTES = 16
@@ -78,10 +79,7 @@ class Suppression(KernelSpec):
         most_overlap, floor = overlap_address.load(F32), floor_address.load(F32)
         for label in f.range(classes):
             heap, row = Heap(f, memory), results + label * most * 4
-            for box in f.range(count):
-                score = (scores + (label * count + box) * 4).load(F32)
-                with f.when(score > floor):
-                    heap.add(order_key(score), box)
+            _add_passing(f, heap, scores + label * count * 4, count, floor)
             heap.arrange()
             for slot in f.range(most):
                 (row + slot * 4).store(f.literal(I32, -1))
@@ -106,6 +104,18 @@ class Suppression(KernelSpec):
             is_hidden = overlap >= most_overlap if self.suppresses_ties else overlap > most_overlap
             passed.value = is_hidden.select(count, passed.value) + 1
         return passed.value.equals(count)
+
+
+def _add_passing(f: Function, heap: Heap, scores: Value, count: Value, floor: Value) -> None:
+    """Few scores pass, so a whole vector is tested first."""
+    lanes = f.target.lanes
+    for first in f.range(count, lanes):
+        passes = ((scores + first * 4).load(F32 * lanes) > floor).to(I8)
+        with f.when(fold_lanes(Value.__or__, passes).lane(0).differs(0)):
+            for lane in f.range((count - first).minimum(lanes)):
+                score = (scores + (first + lane) * 4).load(F32)
+                with f.when(score > floor):
+                    heap.add(order_key(score), first + lane)
 
 
 def _overlap(a: Value, b: Value) -> Value:

@@ -23,6 +23,7 @@ from onert_py.ir import Node, Op, Operand, Shape
 from onert_py.ir.dims import Undecided
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.fused import Fused, members_of
+from onert_py.ops.movement import Movement
 
 OpType = TypeVar("OpType", bound=Op, covariant=True)
 
@@ -32,7 +33,8 @@ class NativeLayer(IFunction, Generic[OpType]):
 
     A plan that needs numbers raises Undecided, as any use of a Dim as one does. It is then made for each new shape.
 
-    Tensors are dense and row-major. A plan never writes its inputs, and may read up to HOST_SLACK bytes past any.
+    Tensors are row-major, and dense unless it `takes_pitch`.
+    A plan never writes its inputs, and may read up to HOST_SLACK bytes past any.
     """
 
     takes_empty = False
@@ -42,12 +44,12 @@ class NativeLayer(IFunction, Generic[OpType]):
         self.op = cast(OpType, node.op)
         self.members = members_of(node)
         self.machine = machine
+        body = node.op.body if isinstance(node.op, Fused) else node
+        self._outer = dict(zip([*body.inputs, *body.outputs], [*node.inputs, *node.outputs]))
         is_expected = expected.has_inputs_of(node) and all(out in expected for out in node.outputs)
         self._expected = self._own_tensors(expected) if is_expected else None
         self._constants: dict[Operand, Constant] = {}
         self._latest: tuple[object, IFunction] | None = None
-        body = node.op.body if isinstance(node.op, Fused) else node
-        self._outer = dict(zip([*body.inputs, *body.outputs], [*node.inputs, *node.outputs]))
 
     @classmethod
     def check(cls, node: Node, op: Any) -> None:
@@ -91,9 +93,8 @@ class NativeLayer(IFunction, Generic[OpType]):
 
     def view(self, operand: Operand, tensors: Tensors, wanted: Shape | None = None) -> View:
         """Stretched to the wanted shape, if there is one."""
-        return View.broadcast(
-            self.ref(operand, tensors), tensors[operand].shape, operand.element.dtype.itemsize, wanted
-        )
+        shape, size = tensors[operand].shape, operand.element.dtype.itemsize
+        return View.broadcast(self.ref(operand, tensors), shape, size, wanted, tensors.pitch(operand))
 
     def guarded(self, plan: Plan) -> Ref:
         """The int32 in which the plan's kernels must say whether the inputs are bad. evaluate() then says why."""
@@ -102,12 +103,19 @@ class NativeLayer(IFunction, Generic[OpType]):
 
     def _own_tensors(self, tensors: Tensors) -> Tensors:
         if isinstance(self.node.op, Fused):
-            return self.node.op.tensors(tensors.inputs_of(self.node))
-        operands = (*self.node.present_inputs, *self.node.outputs)
-        return Tensors((operand, tensors[operand]) for operand in operands if not operand.is_constant)
+            own = self.node.op.tensors(tensors.inputs_of(self.node))
+        else:
+            operands = (*self.node.present_inputs, *self.node.outputs)
+            own = Tensors((operand, tensors[operand]) for operand in operands if not operand.is_constant)
+        parts = {inner: tensors.parts[x] for inner, x in self._outer.items() if inner and x and x in tensors.parts}
+        own.parts = {inner: part for inner, part in parts.items() if part.pitch or isinstance(self.op, Movement)}
+        return own
 
     def _for_numbers(self, tensors: Tensors) -> IFunction:
-        key = [(tensor.shape, None if tensor.values is None else tensor.data.tobytes()) for tensor in tensors.values()]
+        key = (
+            [(tensor.shape, None if tensor.values is None else tensor.data.tobytes()) for tensor in tensors.values()],
+            tensors.parts,
+        )
         latest = self._latest
         if latest is None or latest[0] != key:
             latest = self._latest = key, self._compiled(tensors)

@@ -28,7 +28,7 @@ from onert_py.backends.cpu.runtime.plan import (
     Plan,
     Ref,
 )
-from onert_py.ir import Element, Node, Op
+from onert_py.ir import Element, Node, Op, Operand
 from onert_py.ir.dims import minimum, same
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.convolution import FullyConnected
@@ -80,6 +80,9 @@ class ChainLayer(NativeLayer[Op]):
             return WinogradConvolution(nodes, target, side)
         return DenseConvolution(nodes, target, expected is not None and math.prod(expected[head.output].shape[:-1]) < 4)
 
+    def takes_pitch(self, operand: Operand) -> bool:
+        return not (self._quantizer or isinstance(self.members[0].op, FullyConnected))
+
     def plan(self, tensors: Tensors) -> Plan:
         plan = Plan()
         self.add_to(
@@ -90,12 +93,15 @@ class ChainLayer(NativeLayer[Op]):
     def add_to(self, plan: Plan, tensors: Tensors, x: Ref, output: Ref) -> None:
         source, epilogue_inputs = self._source(plan, tensors, x)
         steps = [self._bound_op(each, tensors, epilogue_inputs if each is self.ops[0] else []) for each in self.ops]
-        dtype = self._source_element.dtype
+        dtype, first, last = self._source_element.dtype, self.ops[0], self.members[-1].output
+        pitch = tensors.pitch(first.head.input(0))
+        needs_dense_rows = not first.channelwise and first.kernel[1] > 1  # a row of its taps is one run of memory
+        is_staged = steps[0].is_padded or first.input_dtype != dtype.name or (pitch and needs_dense_rows)
         chain = Chain(
             steps,
-            View.dense(source, steps[0].source, dtype.itemsize),
-            View.dense(output, steps[-1].output, self.members[-1].output.element.dtype.itemsize),
-            self._converter if steps[0].is_padded or self.ops[0].input_dtype != dtype.name else None,
+            View.dense(source, steps[0].source, dtype.itemsize, pitch),
+            View.dense(output, steps[-1].output, last.element.dtype.itemsize, tensors.pitch(last)),
+            self._converter if is_staged else None,
             few_kernels=self._expected is None,
         )
         add_chain(plan, chain, self.machine)

@@ -12,7 +12,7 @@ from onert_py.backends.cpu.layers.base import NativeLayer
 from onert_py.backends.cpu.planning.maps import map_tasks
 from onert_py.backends.cpu.runtime.plan import Call, Plan
 from onert_py.backends.cpu.target import TARGETS, Target
-from onert_py.ir import Node, Op
+from onert_py.ir import Node, Op, Operand
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.fused import members_of
 
@@ -26,6 +26,9 @@ class ElementwiseLayer(NativeLayer[Op]):
         builder = _lowered(self.node, self.machine.target)
         self._formula = builder.values[self.members[-1].output].bound()
         self.operands = [*builder.inputs, self.members[-1].output]
+
+    def takes_pitch(self, operand: Operand) -> bool:
+        return not may_fail(self.node)
 
     def plan(self, tensors: Tensors) -> Plan:
         shape = tensors[self.operands[-1]].shape

@@ -24,7 +24,8 @@ from onert_py.ir import Node, Operand, Shape
 from onert_py.ir.dims import maximum, minimum, same
 from onert_py.ir.regions import dense_strides
 from onert_py.ir.shapes import Tensors
-from onert_py.ops.movement import Movement
+from onert_py.ops.movement import Concat, Movement, Pack, Transpose
+from onert_py.ops.slicing import Slice, Split, StridedSlice, Unpack
 from onert_py.ops.state import VariableAccess
 
 
@@ -37,6 +38,9 @@ class CopyingLayer(NativeLayer[OpType]):
 
 class MovementLayer(CopyingLayer[Movement]):
     takes_empty = True
+
+    def takes_pitch(self, operand: Operand) -> bool:
+        return isinstance(self.op, Concat | Pack | Slice | Split | StridedSlice | Transpose | Unpack)  # they only index
 
     def plan(self, tensors: Tensors) -> Plan:
         data = [x for at, x in enumerate(self.node.inputs) if x and at not in self.op.shape_inputs]

@@ -22,7 +22,7 @@ from onert_py.backends.cpu.runtime.plan import (
     Ref,
     Task,
 )
-from onert_py.ir import Array, Element, Node
+from onert_py.ir import Array, Element, Node, Operand
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.resize import ResizeBilinear, ResizeNearest
 
@@ -32,6 +32,9 @@ class ResizeLayer(NativeLayer[ResizeBilinear | ResizeNearest]):
     def check(cls, node: Node, op: ResizeBilinear | ResizeNearest) -> None:
         dtype = node.input(0).element.dtype
         require(dtype == node.output.element.dtype and dtype.name in (*NARROW, "float32"), f"no kernel for {dtype}")
+
+    def takes_pitch(self, operand: Operand) -> bool:
+        return True
 
     def plan(self, tensors: Tensors) -> Plan:
         x, shape = tensors[self.node.input(0)], tensors[self.node.output].shape

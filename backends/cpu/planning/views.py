@@ -9,7 +9,7 @@ from typing import NamedTuple
 from onert_py.backends.cpu.runtime.plan import Ref
 from onert_py.ir import Shape
 from onert_py.ir.dims import same
-from onert_py.ir.regions import broadcast_strides, dense_strides
+from onert_py.ir.regions import broadcast_strides, pitched_strides
 
 
 class View(NamedTuple):
@@ -19,13 +19,16 @@ class View(NamedTuple):
     strides: Shape
 
     @classmethod
-    def dense(cls, ref: Ref, shape: Shape, item_size: int) -> View:
-        return cls(ref, dense_strides(shape, item_size))
+    def dense(cls, ref: Ref, shape: Shape, item_size: int, pitch: int | None = None) -> View:
+        return cls(ref, pitched_strides(shape, pitch, item_size))
 
     @classmethod
-    def broadcast(cls, ref: Ref, shape: Shape, item_size: int, wanted: Shape | None = None) -> View:
+    def broadcast(
+        cls, ref: Ref, shape: Shape, item_size: int, wanted: Shape | None = None, pitch: int | None = None
+    ) -> View:
         """Of a row-major tensor that stretches to the wanted shape, which by default is its own."""
-        return cls(ref, broadcast_strides(shape, dense_strides(shape, item_size), shape if wanted is None else wanted))
+        strides = pitched_strides(shape, pitch, item_size)
+        return cls(ref, broadcast_strides(shape, strides, shape if wanted is None else wanted))
 
     def at(self, *indices: int) -> View:
         """The view that starts at these leading indices."""

@@ -27,6 +27,7 @@ CONSTANTS = {
     **{f"i{n}": n for n in range(4)},
     **{f"v{n}": [n] for n in range(4)},
     "endless": [2**63 - 1],
+    "tiles": [1, 2],
     "half": 0.5,
     "overlap": [0.2],
     "floor": [-0.5],
@@ -121,7 +122,8 @@ EXAMPLES = {
     **{
         f"grid sample {mode} {padding}": Example(
             f"{_IMAGE}, float[2,4,M,2] g",
-            f'h = Mul(g, half) y = GridSample<mode = "{mode}", padding_mode = "{padding}", align_corners = {aligns}>(x, h)',
+            "h = Mul(g, half) "
+            f'y = GridSample<mode = "{mode}", padding_mode = "{padding}", align_corners = {aligns}>(x, h)',
             tolerance=1e-4,
         )
         for mode, padding, aligns in [
@@ -170,6 +172,10 @@ EXAMPLES = {
     },
     "computed bias": Example("float[1,6,N,4,4] x, float[4] b", "y = Conv(x, w3d, b)"),
     "local response norm": Example("float[1,7,H,W] x", "y = LRN<size = 5, alpha = 0.5>(x)"),
+    "short-time fourier transform": Example(
+        "float[2,N] x", "t = Tile(x, tiles) s = Unsqueeze(t, v2) y = STFT(s, i2, b4)"
+    ),
+    "inverse fourier transform": Example("float[N,6,3,2] x", "y = DFT<inverse = 1>(x, , i1)"),
     "dynamic quantization": Example("float[N,6] x", "y, s, z = DynamicQuantizeLinear(x)", "y, s, z"),
     "dynamically quantized convolution": Example(
         "float[2,6,H,W] x", _DYNAMIC.format("ConvInteger<pads = [1, 1, 1, 1]>(q, q_filters, z, zero)")
