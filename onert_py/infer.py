@@ -63,6 +63,13 @@ class session:
         self.inputs: list[Array] = []
         self.outputs: list[Array] = []
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_compiled" in state:  # pickle format 1
+            open_session = partial(Session, state.pop("_path"), state.pop("_backends"), config=state.pop("_config"))
+            self._sessions = ResizableSession(open_session, [])
+            self._sessions.adopt(state.pop("_compiled"), state.pop("_accepted"))
+        vars(self).update(state)
+
     @property
     def session(self) -> session:
         """In onert, the native object that has the lower-level calls."""

@@ -26,6 +26,9 @@ class ResizableSession:
             self._accepted = accepted
         return self.latest
 
+    def adopt(self, session: Session | None, accepted: Sequence[Shape | None]) -> None:
+        self.latest, self._accepted = session, list(accepted)
+
     def _widened(self, accepted: Shape | None, shape: Shape) -> Shape | None:
         """An extent that changes between runs becomes dynamic, so that it costs one more compilation and no further."""
         if accepted is None or shapes_agree(shape, accepted):

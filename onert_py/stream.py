@@ -146,7 +146,8 @@ class Stream:
     def restore(self, state: Mapping[str, ArrayLike]) -> None:
         """Go on from what save() returned, in any stream of the same model and feedback."""
         if isinstance(state, Mapping) and "version" in state:  # format 1, which save() writes, has no such key
-            raise InputError(f"this state has format {state['version']!r}, of a later release; upgrade onert_py")
+            version = np.asarray(state["version"])
+            raise InputError(f"this state has format {version}, of a later release; upgrade onert_py")
         variables = self._variables()
         infos = [TensorInfo(key, value.shape, value.dtype, None) for key, value in variables.items()]
         infos += [replace(self._all_inputs[at], name=_input_key(at)) for at in self._sources]

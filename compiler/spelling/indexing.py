@@ -47,12 +47,13 @@ def band_part(speller: Speller, op: MatrixBandPart, x: Term, lower: Term, upper:
 
 @spells(UnsortedSegment)
 def unsorted_segment(speller: Speller, op: UnsortedSegment, x: Term, ids: Term, count: Term) -> Term:
-    """An extra first row takes the entries whose id is negative."""
+    """An entry whose id is negative becomes a neutral one of the first row."""
     require(x.element in (FLOAT32, INT32, INT64))
+    require(not count.operand.is_constant or np.all(count.operand.data))
     neutral = speller.constant(op.neutral(x.element.dtype), x.element)
-    shape = speller.vector([count.reshape().cast(INT64) + 1, *x.shape[ids.rank :]])
-    rows = (ids.cast(INT64).at_least(-1) + 1).with_axes(-1)
-    return speller.apply(ScatterND(op.combiner), speller.apply(BroadcastTo(), neutral, shape), rows, x).part(0, 1)
+    empty = speller.apply(BroadcastTo(), neutral, speller.vector([count.reshape().cast(INT64), *x.shape[ids.rank :]]))
+    is_kept = (ids >= 0).reshape(*ids.shape, *[1] * (x.rank - ids.rank))
+    return speller.apply(ScatterND(op.combiner), empty, ids.at_least(0).with_axes(-1), x.where(is_kept, neutral))
 
 
 @spells(Gather)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -19,7 +20,6 @@ from onert_py.litert.file import Details, ModelFile
 from onert_py.loaders import Request, load
 from onert_py.resizable import ResizableSession
 from onert_py.session import Placement, Session
-from onert_py.stream import Stream
 
 _NOT_READY = "Invoke called on model that is not ready; call allocate_tensors() first"
 _VARIABLE_TENSOR = re.compile(r"\d+:\d+")
@@ -27,22 +27,22 @@ _VARIABLE_TENSOR = re.compile(r"\d+:\d+")
 
 
 class Resources:
-    """All entry points share the resource variables, but each stream has its own, so the values are handed on."""
+    """All entry points share the resource variables, but each Session has its own, so the values are handed on."""
 
     def __init__(self) -> None:
         self._values: dict[str, Array] = {}
-        self._holder: Stream | None = None
+        self._holder: Session | None = None
 
-    def hand_to(self, stream: Stream) -> None:
-        if stream is not self._holder:
+    def hand_to(self, session: Session) -> None:
+        if session is not self._holder:
             self.take_back()
-            for name, variable in stream.variables.items():
+            for name, variable in session.default_stream.variables.items():
                 if name in self._values:
                     variable[...] = self._values[name]
-            self._holder = stream
+            self._holder = session
 
     def take_back(self) -> None:
-        variables = self._holder.variables if self._holder else {}
+        variables = self._holder.default_stream.variables if self._holder else {}
         self._values.update({name: x.copy() for name, x in variables.items() if not _VARIABLE_TENSOR.fullmatch(name)})
         self._holder = None
 
@@ -60,7 +60,7 @@ class Subgraph:
         open_session: Callable[..., Session],
         resources: Resources,
         keeps_all: bool,
-        custom_ops: frozenset[str],
+        custom_ops: frozenset[str] = frozenset(),
     ) -> None:
         file.require_graph(number)
         self._file, self._number, self._resources = file, number, resources
@@ -76,12 +76,22 @@ class Subgraph:
         outputs = self._outputs if keeps_all or self._signature else None
         declared = list(map(self._declared_shape, self._inputs))
         self._sessions = ResizableSession(partial(open_session, signature=self._signature, outputs=outputs), declared)
-        self._stream: Stream | None = None
+        self._session: Session | None = None
+        """The one whose tensors are allocated."""
         self._output_shapes: dict[int, Shape | None] = {}
         self._feed: list[Array] | None = None
         """None until the tensors are allocated."""
         self._values: dict[int, Array] = {}
         self._viewed: set[int] = set()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_open_session" in state:  # pickle format 1
+            arguments = ("_file", "_number", "_open_session", "_resources", "_keeps_all")
+            Subgraph.__init__(self, *map(state.pop, arguments))
+            self._sessions.adopt(state["_session"], state.pop("_accepted"))
+            self._output_shapes = dict.fromkeys(self._outputs)
+            del state["_outputs"]
+        vars(self).update(state)
 
     def resize(self, index: int, shape: Shape, strict: bool) -> None:
         """A tensor that is computed keeps the shape only until the next allocation works out its own."""
@@ -107,7 +117,8 @@ class Subgraph:
         self._resources.take_back()
         kept = [self._values.get(index) for index in self._shapes]
         shapes = list(self._shapes.values())
-        self._stream = stream = self._sessions.fitting(shapes).default_stream
+        self._session = self._sessions.fitting(shapes)
+        stream = self._session.default_stream
         stream.reset()
         self._output_shapes = dict(zip(self._outputs, stream.allocate(shapes)))
         names = (name for name in stream.variables if re.fullmatch(rf"{self._number}:\d+", name))
@@ -118,16 +129,16 @@ class Subgraph:
         self._feed, self._viewed = [self._values[index] for index in self._file.inputs[self._number]], set()
 
     def invoke(self) -> None:
-        if self._feed is None or self._stream is None:
+        if self._feed is None or self._session is None:
             raise OnertError(_NOT_READY)
-        self._resources.hand_to(self._stream)
-        self._keep(self._stream.run(self._feed))
+        self._resources.hand_to(self._session)
+        self._keep(self._session.default_stream.run(self._feed))
 
     def profile(self) -> Profile:
-        if self._feed is None or self._sessions.latest is None:
+        if self._feed is None or self._session is None:
             raise OnertError(_NOT_READY)
-        self._resources.hand_to(self._sessions.latest.default_stream)
-        profile = self._sessions.latest.profile(self._feed)
+        self._resources.hand_to(self._session)
+        profile = self._session.profile(self._feed)
         self._keep([output.copy() for output in profile.outputs])
         return profile
 
@@ -136,8 +147,8 @@ class Subgraph:
         return self._sessions.fitting(list(self._shapes.values())).placement()
 
     def reset(self) -> None:
-        if self._stream:
-            self._stream.reset()
+        if self._session:
+            self._session.reset()
 
     def set(self, index: int, value: ArrayLike) -> None:
         target, array = self.value(index), np.asarray(value)

@@ -67,8 +67,6 @@ class MatrixBandPart(Op):
 
     def evaluate(self, out: Element, x: Tensor, lower: Tensor, upper: Tensor) -> Array:
         (rows, columns), below, above = x.shape[-2:], lower.data.item(), upper.data.item()
-        if below > rows or above > columns:
-            raise ValueError(f"a band of {below} below and {above} above does not fit a {rows} by {columns} matrix")
         offsets = np.arange(columns) - np.arange(rows)[:, None]
         kept = ((below < 0) | (-offsets <= below)) & ((above < 0) | (offsets <= above))
         return np.where(kept, x.data, np.array(out.zero_point, out.dtype))

@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING
 from onert_py.errors import OptionError
 from onert_py.interface import TensorInfo
 from onert_py.ir import DYNAMIC, Shape
-from onert_py.loaders.formats import read_file
+from onert_py.loaders.formats import is_zip, read_file
+from onert_py.loaders.manifest import Manifest
+from onert_py.loaders.package import ZipPackage
 from onert_py.ort.errors import InvalidProtobuf, NoSuchFile
 from onert_py.ort.options import SessionOptions
 from onert_py.ort.values import element_type_of, tensor_type_name
@@ -82,8 +84,12 @@ def _parsed(model: Model) -> onnx.ModelProto:
 
     if not isinstance(model, bytes) and not os.path.isfile(model):
         raise NoSuchFile(f"there is no file {model}")
+    content = model if isinstance(model, bytes) else read_file(Path(model))
+    if is_zip(content):  # as a pickle carries a model with external data
+        package = ZipPackage(content, "the model")
+        content = package.read(Manifest.read(package).models[0])
     try:
-        return onnx.ModelProto.FromString(model if isinstance(model, bytes) else read_file(Path(model)))
+        return onnx.ModelProto.FromString(content)
     except DecodeError:
         name = "the given bytes" if isinstance(model, bytes) else model
         raise InvalidProtobuf(f"{name} is damaged, or not ONNX; onert_py.Session reads other formats") from None

@@ -6,6 +6,7 @@ import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Integral
+from typing import Any
 
 from onert_py.errors import OptionError
 
@@ -29,8 +30,18 @@ class ExecutionOrder(enum.IntEnum):
     MEMORY_EFFICIENT = 2
 
 
+class _Options:
+    __slots__ = ()
+
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        """Members that an older pickle lacks keep their defaults."""
+        type(self).__init__(self)
+        for name, value in state[1].items():
+            setattr(self, name, value)
+
+
 @dataclass(slots=True)
-class SessionOptions:
+class SessionOptions(_Options):
     """The thread count, the entry for spinning and the overrides take effect. The rest tune what onert_py lacks."""
 
     intra_op_num_threads: int = 0
@@ -70,7 +81,7 @@ class SessionOptions:
 
 
 @dataclass(slots=True)
-class RunOptions:
+class RunOptions(_Options):
     """Setting `terminate` stops a loop in the model, and fails the runs that start later. The rest do nothing."""
 
     log_severity_level: int = -1

@@ -65,6 +65,13 @@ class InferenceSession:
         self._output_positions = {arg.name: at for at, arg in enumerate(self._outputs_meta)}
         self._zip_maps = file.zip_maps
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_session" in state:  # pickle format 1
+            _, model, arguments, _ = state["_session"].__getstate__()
+            InferenceSession.__init__(self, model, state["_options"], backends=arguments["backends"])
+        else:
+            vars(self).update(state)
+
     def run(
         self, output_names: Sequence[str] | None, input_feed: Feed, run_options: RunOptions | None = None
     ) -> list[Any]:

@@ -49,13 +49,14 @@ def test_new_shapes_repack_nothing(dtype, dynamic):
         tensor.dynamic = dynamic
     model, setup = network.build(y), Setup(host_target().name, threads=2)
     packing = patch.object(WeightedWindowOp, "panels", autospec=True, side_effect=WeightedWindowOp.panels)
+    sizes = (1, 6, 7), (4, 1, 13), (7, 5, 4), (1, 9, 1), (1, 6, 7)
+    feeds = [[random_values(network.rng, [*each[: len(dynamic)], *x.shape[len(dynamic) :]], dtype)] for each in sizes]
+    expected = list(map(onert_py.Session(model, "reference").run, feeds))
     with setup.installed(), guarded_memory(), packing as panels:
-        session, reference = setup.session(model), onert_py.Session(model, "reference")
+        session = setup.session(model)
         packed = panels.call_count
-        for sizes in (1, 6, 7), (4, 1, 13), (7, 5, 4), (1, 9, 1), (1, 6, 7):
-            shape = [*sizes[: len(dynamic)], *x.shape[len(dynamic) :]]
-            inputs = [random_values(network.rng, shape, dtype)]
-            assert_same(session.run(inputs), reference.run(inputs))
+        for inputs, outputs in zip(feeds, expected):
+            assert_same(session.run(inputs), outputs)
     assert panels.call_count == packed > 0
 
 
