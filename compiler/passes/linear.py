@@ -89,7 +89,7 @@ class MatMulToFullyConnected(RewriteRule):
         if not isinstance(op, BatchMatMul) or op.transpose_a:
             return None
         weights = node.input(1)
-        if weights.data is None or weights.data.ndim != 2 or not weights.data.size:
+        if weights.data is None or weights.data.ndim != 2 or not weights.data.size or weights.data.dtype == np.float64:
             return None
         scales = weights.element.quantization
         if scales and not scales.per_tensor and (scales.block_size or scales.axis != (0 if op.transpose_b else 1)):

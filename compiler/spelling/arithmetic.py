@@ -10,7 +10,7 @@ import numpy as np
 
 from onert_py.compiler.passes.building import inverse
 from onert_py.compiler.spelling.terms import Speller, Term, require, spells
-from onert_py.ir import FLOAT32, Tensor
+from onert_py.ir import FLOAT32, Element, Tensor
 from onert_py.ops.attention import RoPE
 from onert_py.ops.dynamic_range import DynamicQuantize
 from onert_py.ops.fourier import Dft
@@ -18,6 +18,7 @@ from onert_py.ops.logic import Select
 from onert_py.ops.matmul import BatchMatMul
 from onert_py.ops.normalization import LocalResponseNorm
 
+_FLOAT64 = Element.of(np.float64)
 _MOST_NEIGHBOURS = 32
 _LONGEST_SIGNAL = 1024
 """Past it, the matrix of a Fourier transform is too large."""
@@ -60,7 +61,7 @@ def select_by_rows(speller: Speller, op: Select, condition: Term, a: Term, b: Te
 
 @spells(Dft)
 def short_fourier_transform(speller: Speller, op: Dft, x: Term, axis: Term, length: Term | None = None) -> Term:
-    """A linear map, whose matrix is the transform of each unit signal."""
+    """A linear map, whose matrix is the transform of each unit signal. float32 sums would drown the quiet bins."""
     require(x.element == FLOAT32 and all(each.operand.is_constant for each in (axis, length) if each))
     at, parts = axis.operand.tensor.ints()[0], x.declared[-1]
     require(-x.rank <= at < x.rank - 1 and at != -1)
@@ -69,9 +70,9 @@ def short_fourier_transform(speller: Speller, op: Dft, x: Term, axis: Term, leng
     require(0 < samples <= _LONGEST_SIGNAL and parts > 0 and (not count or 0 < count.ints()[0] <= _LONGEST_SIGNAL))
     units = Tensor.holding(np.eye(samples * parts).reshape(-1, samples, parts))
     with speller.node.blamed():
-        matrix = op.evaluate(FLOAT32, units, Tensor.holding(np.array(1)), count)
+        matrix = op.evaluate(_FLOAT64, units, Tensor.holding(np.array(1)), count)
     others = [each for each in range(x.rank - 1) if each != at]
     signals = x.transpose((*others, at, x.rank - 1))
     rows, factors = signals.reshape(*signals.shape[:-2], len(matrix)), matrix.reshape(len(matrix), -1)
-    spectra = speller.apply(BatchMatMul(), rows, speller.constant(factors, FLOAT32))
+    spectra = speller.apply(BatchMatMul(), rows.cast(_FLOAT64), speller.constant(factors, _FLOAT64)).cast(FLOAT32)
     return spectra.reshape(*signals.shape[:-2], *matrix.shape[1:]).transpose(inverse((*others, at, x.rank - 1)))

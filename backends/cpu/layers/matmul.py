@@ -40,6 +40,7 @@ from onert_py.ops.matmul import BatchMatMul
 from onert_py.ops.quantized import UNBOUNDED, Rounding
 from onert_py.support.integers import ceil_div, power_of_two_above, power_of_two_below
 
+_FLOAT64 = Element.of(np.float64)
 _MOST_ROWS = 8
 """Each row of a tile takes a general register."""
 
@@ -71,7 +72,9 @@ class BatchMatMulLayer(NativeLayer[BatchMatMul]):
         a, b, out, bias = node.input(0).element, node.input(1).element, node.output.element, node.optional_input(2)
         require(not bias or bias.is_constant, "the bias is computed in the run")
         require(not (bias and bias.element.dtype.kind == "f" and out.quantized), "no kernel for a real bias")
-        if not a == b == out == FLOAT32:
+        if a == b == out == _FLOAT64:
+            require(not bias and op.activation == UNBOUNDED, "no kernel for a bias or an activation in float64")
+        elif not a == b == out == FLOAT32:
             is_whole = out == INT32 and op.activation == UNBOUNDED
             for each in (a, b) if is_whole else (a, b, out):
                 fits = (
@@ -164,16 +167,18 @@ class BatchMatMulLayer(NativeLayer[BatchMatMul]):
 
     def _carrier(self, depth: int) -> Element:
         """The fastest type that holds the sums exactly."""
-        if self.node.output.element == FLOAT32 or self._largest_sum(depth) <= 2**24:
+        if self.node.output.element.dtype.kind == "f":
+            return self.node.output.element
+        if self._largest_sum(depth) <= 2**24:
             return FLOAT32
         if self.node.output.element == INT32:  # plain sums may wrap
             return INT32
         require(self._largest_sum(depth) < 2**53, "the sums could overflow")
-        return INT32 if self._largest_sum(depth) < 2**31 else Element.of(np.float64)
+        return INT32 if self._largest_sum(depth) < 2**31 else _FLOAT64
 
     def _result(self, carrier: Element, depth: int) -> TensorValue:
         sums, out, bias = Recorder().sums(), self.node.output.element, self.node.optional_input(2)
-        if out == FLOAT32:
+        if out.dtype.kind == "f":
             sums = sums + sums.recorder.constant(bias.tensor.real(), np.float32) if bias else sums
             return TensorValue(out, sums.clamp(*self.op.activation))
         offsets = bias.tensor.data.astype(np.int64) if bias else np.zeros(1, np.int64)
@@ -189,7 +194,7 @@ class BatchMatMulLayer(NativeLayer[BatchMatMul]):
 
     def _factor(self, element: Element, view: View, shape: Shape, carrier: Element, plan: Plan) -> _Factor:
         converter = None
-        if element != FLOAT32:
+        if element.dtype.kind != "f":
             centered = TensorValue.stored_as(Recorder().input(element.dtype), element).centered()
             converter = TensorValue(carrier, centered.to(Type.of(carrier.dtype))).bound()
         is_in_place = not converter and any(same(view.strides[-1], n) for n in (0, carrier.dtype.itemsize))

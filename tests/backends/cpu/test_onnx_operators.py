@@ -104,3 +104,9 @@ def test_bad_values_are_reported_and_the_next_run_is_sound(body, complaint):
     with pytest.raises(ExecutionError, match=complaint):
         session.run([np.int64([1, 2, 3]), np.int64([1, 0, 1])])
     assert_same(session.run(good), onnx_runtime(model)(good))
+
+
+def test_a_loud_tone_does_not_drown_the_other_bins():
+    spectrum = natively("float[1,400,1] x", "y = DFT(x)", np.full((1, 400, 1), 1000, np.float32))
+    assert spectrum[0, 0].tolist() == [400_000, 0]
+    assert np.abs(spectrum[0, 1:]).max() < 1e-6
