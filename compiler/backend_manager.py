@@ -37,11 +37,15 @@ class Backends:
         warnings.warn(f"the {name} backend is unavailable, so the next one is used: {error}", stacklevel=1)
 
 
-def load_backends(options: Options) -> Backends:
+def load_backends(options: Options, shared: dict[str, Backend] | None = None) -> Backends:
+    """`shared` collects the backends of one model's entry points. Those that are reentrant are made only once."""
+    shared = {} if shared is None else shared
     backends = Backends(list(dict.fromkeys([*options.backends, "builtin", *([] if options.strict else ["reference"])])))
     for name in dict.fromkeys([*backends.priority, *options.op_backends.values()]):
         try:
-            backends.loaded[name] = _backend_class(name)(options)
+            if name not in shared or not shared[name].is_reentrant:
+                shared[name] = _backend_class(name)(options)
+            backends.loaded[name] = shared[name]
         except BackendError as error:
             if options.strict:
                 raise

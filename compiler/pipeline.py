@@ -22,7 +22,7 @@ from onert_py.ir.facts import Facts
 from onert_py.ir.model import with_subgraphs
 from onert_py.ir.verifier import verify
 from onert_py.options import Options
-from onert_py.plugin import CustomKernel, GraphTransformer
+from onert_py.plugin import Backend, CustomKernel, GraphTransformer
 from onert_py.support.atomic_files import write_to_workspace
 
 if TYPE_CHECKING:
@@ -35,11 +35,12 @@ def compile_model(
     options: Options,
     custom_kernels: Sequence[type[CustomKernel]] = (),
     transformers: Sequence[GraphTransformer] = (),
+    shared_backends: dict[str, Backend] | None = None,
 ) -> Execution:
     """Compile the model's main graph and all that it calls, and allocate for a run. The graphs are edited in place."""
     for graph in with_subgraphs(model.roots):
         verify(graph)
-    backends = load_backends(_with_bulk(model, options))
+    backends = load_backends(_with_bulk(model, options), shared_backends)
     pin_nodes(with_subgraphs(model.roots), options.op_backends)
     if not isinstance(transformers, Sequence) or not all(isinstance(each, GraphTransformer) for each in transformers):
         raise OptionError(f"transformers takes a list of GraphTransformer instances, not {transformers!r}")

@@ -56,6 +56,8 @@ class Options:
     """1 draws the compiled graphs; 2 draws their constants too."""
     workspace: Path = Path()
     """Where traces, drawings and the scheduler's table go."""
+    shares_weights: bool = False
+    """Other signatures of the model may use the same weights, so their layout must not depend on the shapes."""
     target: str = "host"
     """The processor that native kernels are generated for. Only `onert-py compile` names another."""
 

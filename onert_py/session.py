@@ -4,31 +4,29 @@ from __future__ import annotations
 
 import os
 import threading
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from onert_py.compiler import compile_model
-from onert_py.compiler.io_adapters import InputShapes, Selection, add_io_permutes, resize_inputs, select_outputs
+from onert_py.carried import Carried, Feedback, Initial
+from onert_py.compiler.io_adapters import InputShapes, Selection
+from onert_py.entry_points import EntryPoint, EntryPoints, SharedModel
 from onert_py.errors import OnertError
-from onert_py.exec import Execution, IExecutor, Observer
-from onert_py.exec.affinity import ConfinedExecutor, confined_to, require_usable
-from onert_py.exec.profile import Profile, TimingObserver, TracingExecutor
-from onert_py.exec.slow_path import WatchedExecutor
+from onert_py.exec import Execution, Observer
+from onert_py.exec.affinity import confined_to
+from onert_py.exec.profile import Profile, TimingObserver
 from onert_py.exec.stopping import stop_loops_soon
 from onert_py.interface import InputChecker, Inputs, TensorInfo
-from onert_py.ir import Array, Graph
+from onert_py.ir import Array
 from onert_py.ir.dot import to_dot
-from onert_py.loaders import Request
-from onert_py.loaders.source import Source
-from onert_py.metadata import Metadata, MetadataSource, rearranged
-from onert_py.options import Options
+from onert_py.metadata import Metadata, rearranged
 from onert_py.plugin import GraphTransformer
-from onert_py.plugin.custom import CustomKernel, op_types
-from onert_py.stream import Feedback, Stream
+from onert_py.plugin.custom import CustomKernel
+from onert_py.state import State
+from onert_py.stream import Stream
 from onert_py.support.fork_safety import delaying_fork, fork_safe
+from onert_py.support.siblings import Siblings
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -56,9 +54,8 @@ class _Loaded:
     """What close() lets go of, beside the default stream."""
 
     execution: Execution
-    executor: IExecutor
-    metadata: MetadataSource
-    source: Source
+    entry: EntryPoint
+    entry_points: EntryPoints
 
 
 class Session:
@@ -72,7 +69,7 @@ class Session:
     @delaying_fork()
     def __init__(
         self,
-        model: str | os.PathLike[str] | bytes,
+        model: str | os.PathLike[str] | bytes | SharedModel,
         backends: str | Sequence[str] | None = None,
         threads: int | None = None,
         *,
@@ -96,57 +93,39 @@ class Session:
         allow_native: bool = False,
     ) -> None:
         given = {name: value for name, value in locals().items() if name not in ("self", "model")}
-        start = time.perf_counter()
-        request = Request(signature, op_types(custom_kernels), input_shapes, allow_native, extra_inputs)
-        source = Source()
-        loaded = source.load(model, request)
-        self.load_seconds = time.perf_counter() - start
+        entry_points = EntryPoints(model if isinstance(model, SharedModel) else SharedModel(model))
+        self._start(entry_points, *entry_points.open(given))
+
+    def _start(
+        self, entry_points: EntryPoints, entry: EntryPoint, execution: Execution, first: Siblings[Session] | None = None
+    ) -> None:
+        self.load_seconds = entry.load_seconds
         """How long reading the model took, before compiling began."""
-        arguments = {
-            "backends": backends,
-            "threads": threads,
-            "cpus": cpus,
-            "spin": spin,
-            "strict": strict,
-            "op_backends": op_backends,
-            "executor": executor,
-            "device": device,
-            "fp16": fp16,
-            "disabled_transformers": disabled_transformers,
-        }
-        options = Options.resolve(arguments, config or {}, loaded.config)
-        graph = loaded.main
-        request.require_inputs([operand.name for operand in graph.inputs])
-        if outputs is not None:
-            select_outputs(loaded, outputs)
-        add_io_permutes(graph, channels_first, float_io)
-        if input_shapes is not None:
-            resize_inputs(graph, input_shapes)
-        self.signatures = list(loaded.signatures)
-        self.inputs = [TensorInfo.of(operand) for operand in graph.inputs]
-        self.outputs = [TensorInfo.of(operand) for operand in graph.outputs]
-        self._cpus = options.cpus
-        if self._cpus:
-            require_usable(self._cpus)
-        with confined_to(self._cpus):  # the default number of threads follows from where they may run
-            execution = compile_model(loaded, options, custom_kernels, transformers)
-        executor_of_main = execution.model.executors[graph]
-        if options.tracing_mode:
-            executor_of_main = TracingExecutor(executor_of_main, options.workspace / "trace.chrome.json")
-        elif "reference" not in options.backends and any(map(_fell_to_reference, execution.model.executors)):
-            executor_of_main = WatchedExecutor(executor_of_main)
-        if self._cpus:
-            executor_of_main = ConfinedExecutor(executor_of_main, self._cpus)
-        self._is_reentrant = execution.model.is_reentrant and not options.tracing_mode
-        self._arguments = given | {"cpus": options.cpus or None}  # an iterator would be used up
-        self._loaded: _Loaded | None = _Loaded(execution, executor_of_main, loaded.metadata, source)
-        self._lock = fork_safe(threading.Lock())
-        self.default_stream = Stream(executor_of_main, execution, self._lock, self.inputs, self.outputs, {})
+        self.signatures = list(entry_points.signatures)
+        self.inputs, self.outputs = list(entry.inputs), list(entry.outputs)
+        self._cpus = entry_points.options.cpus
+        self._loaded: _Loaded | None = _Loaded(execution, entry, entry_points)
+        self.default_stream = self._stream(execution, Carried({}, {}, self.inputs, self.outputs), entry_points.lock)
         """What run() and reset() act on."""
         self._queues: dict[int, RunQueue] = {}
+        self._siblings: Siblings[Session] = Siblings(self, entry.signature, first)
+
+    def for_signature(self, name: str) -> Session:
+        """The same model at another entry point. It shares the weights, code and threads, but not the state."""
+        entry_points = self._open().entry_points
+        entry = entry_points[name]
+
+        def started(first: Siblings[Session]) -> Session:
+            session = Session.__new__(Session)
+            with entry_points.lock, confined_to(self._cpus):
+                session._start(entry_points, entry, Execution(entry.model), first)
+            return session
+
+        return self._siblings.get(name, started)
 
     def close(self) -> None:
         """Wait for the runs that have been asked for, then give up memory and threads. Streams keep what they need."""
+        self._siblings.close()
         if queue := self._queues.pop(os.getpid(), None):
             stop_loops_soon(self._open().execution)
             queue.close()
@@ -161,8 +140,8 @@ class Session:
 
     def __getstate__(self) -> tuple[Any, ...]:
         """Compiled code fits one machine, so a copy is loaded afresh and then given the model's state."""
-        variables = list(self.default_stream.save().values())
-        return _PICKLE_VERSION, self._open().source.content(), self._arguments, variables
+        variables, loaded = list(self.default_stream.save().values()), self._open()
+        return _PICKLE_VERSION, loaded.entry_points.source.content(), loaded.entry.arguments, variables
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         version, fields = (state[0], state[1:]) if isinstance(state[0], int) else (1, state)  # the first had no number
@@ -181,7 +160,7 @@ class Session:
     @cached_property
     def metadata(self) -> Metadata:
         """What the file says about the model, with an entry for each of `inputs` and `outputs`."""
-        return rearranged(self._open().metadata, range(len(self.inputs)), range(len(self.outputs)))
+        return rearranged(self._open().entry.metadata, range(len(self.inputs)), range(len(self.outputs)))
 
     def run(self, inputs: Inputs) -> list[Array]:
         """Fresh arrays for the outputs, in the model's order. Inputs are given in order or by name."""
@@ -199,12 +178,21 @@ class Session:
         # By process, because a thread does not survive fork. A pool starts none until it is used.
         return self._queues.setdefault(os.getpid(), RunQueue()).submit(partial(self.run, arrays))
 
-    def stream(self, feedback: Feedback | None = None) -> Stream:
-        """A series of runs with a fresh state of its own. `feedback` maps outputs to inputs of the next run."""
-        lock = fork_safe(threading.Lock()) if self._is_reentrant else self._lock
+    def stream(self, feedback: Feedback | None = None, initial: Initial | None = None) -> Stream:
+        """A series of runs with a fresh state of its own.
+
+        `feedback` maps outputs to inputs of the next run, and `initial` maps such inputs to their first values.
+        """
+        loaded = self._open()
+        carried = Carried(feedback or {}, {} if initial is None else initial, self.inputs, self.outputs)
+        lock = fork_safe(threading.Lock()) if loaded.entry_points.is_reentrant else loaded.entry_points.lock
         with lock, confined_to(self._cpus):
-            execution = Execution(self._open().execution.model)
-        return Stream(self._open().executor, execution, lock, self.inputs, self.outputs, feedback or {})
+            execution = Execution(loaded.entry.model)
+        return self._stream(execution, carried, lock)
+
+    def _stream(self, execution: Execution, carried: Carried, lock: threading.Lock) -> Stream:
+        loaded = self._open()
+        return Stream(loaded.entry, execution, State(loaded.entry_points, execution, carried, lock), carried)
 
     def observe(self, inputs: Inputs, observer: Observer) -> list[Array]:
         """A run, one operation at a time, that shows `observer` each with its inputs and outputs."""
@@ -229,7 +217,3 @@ class Session:
     def to_dot(self, constants: bool = False) -> str:
         """The compiled graphs, as Graphviz source."""
         return to_dot(list(self._open().execution.model.executors), constants)
-
-
-def _fell_to_reference(graph: Graph) -> bool:
-    return any(node.backend == "reference" != node.pin for node in graph.nodes)

@@ -26,7 +26,8 @@ class CpuBackend(Backend):
         if find_spec("llvmlite") is None:
             raise BackendError("it needs llvmlite, which is not installed")
         target, cache_bytes = host.processor(options.target)
-        self.machine = Machine(target, options.threads or host.default_threads(), cache_bytes, options.spin)
+        threads = options.threads or host.default_threads()
+        self.machine = Machine(target, threads, cache_bytes, options.spin, options.shares_weights)
         self._found: WeakKeyDictionary[Node, Kernel | str] = WeakKeyDictionary()
 
     def find_kernel(self, node: Node) -> Kernel | str:

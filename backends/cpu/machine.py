@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 
 from onert_py.backends.cpu.runtime.code import CodeLibrary
+from onert_py.backends.cpu.runtime.interning import Interned
 from onert_py.backends.cpu.runtime.launch import Launch
-from onert_py.backends.cpu.runtime.plan import MAX_TASKS, Plan
+from onert_py.backends.cpu.runtime.plan import MAX_TASKS, Constant, Plan
 from onert_py.backends.cpu.runtime.pool import ThreadPool
 from onert_py.backends.cpu.runtime.runner import POOL_BYTES, ROUTINES
 from onert_py.backends.cpu.target import Target
@@ -23,12 +24,22 @@ _LONG_TASK_CYCLES = 400_000
 class Machine:
     """`cache_bytes` is one core's share of the level-2 cache. Costs are estimated in cycles of one core."""
 
-    def __init__(self, target: Target, threads: int, cache_bytes: int, spin: bool) -> None:
+    def __init__(
+        self, target: Target, threads: int, cache_bytes: int, spin: bool, shares_weights: bool = False
+    ) -> None:
         self.target = target
         self.threads = threads
         self.cache_bytes = cache_bytes
         self.library = library = CodeLibrary(target)
         self.pool = ThreadPool(lambda name: library[ROUTINES[name]], POOL_BYTES, threads, spin)
+        self.shares_weights = shares_weights
+        """Several signatures run here. Their layers must pack the same weights alike, whatever shapes they expect."""
+        self._interned = Interned()
+
+    def shared(self, constant: Constant) -> Constant:
+        """The constant, now in the buffer of any equal one. It must be filled in, and not yet be part of a launch."""
+        constant.values = self._interned.equal_to(constant.values)
+        return constant
 
     def launch(self, plan: Plan) -> Launch:
         """Its kernels are compiled now."""

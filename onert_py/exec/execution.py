@@ -60,9 +60,13 @@ class CompiledModel:
 class Execution:
     """A model's variables, arenas and bindings. Only one run may use it at a time."""
 
-    def __init__(self, model: CompiledModel) -> None:
+    def __init__(self, model: CompiledModel, shared: Mapping[str, Array] | None = None) -> None:
+        """`shared` are variables of another execution, to be used in place of new ones."""
         self.model = model
-        self.variables = {name: HOST.copy_of(initial.data) for name, initial in model.variables.items()}
+        self.variables = {
+            name: shared[name] if shared and name in shared else HOST.copy_of(initial.data)
+            for name, initial in model.variables.items()
+        }
         self.private: dict[object, Any] = {}
         """What executors and backends keep for this execution, under a key of their own."""
         self.deadlines: list[float] = []
@@ -72,7 +76,7 @@ class Execution:
         """The seconds that each node has spent in its op's evaluate()."""
         self.observer: Observer | None = None
         self._observed: Execution | None = None
-        self.reset()
+        self.initialize()
         model.executors[model.main].warm_up(self, model.expected)
 
     def call(self, graph: Graph, inputs: Sequence[Array]) -> list[Array]:
@@ -93,8 +97,14 @@ class Execution:
             self._observed.release()
 
     def reset(self) -> None:
+        self.clear()
+        self.initialize()
+
+    def clear(self) -> None:
         # In place, because bound kernels hold the addresses.
         for name, initial in self.model.variables.items():
             self.variables[name][...] = initial.data
+
+    def initialize(self) -> None:
         for graph in self.model.initializers:
             self.call(graph, [])

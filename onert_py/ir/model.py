@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from onert_py.errors import ModelError
@@ -35,6 +35,10 @@ class Model:
     tensors: dict[str | int, Operand] = field(default_factory=dict)
     """The main graph's tensors, by what the file calls them: an index in tflite and circle, a name in ONNX."""
     metadata: MetadataSource = Metadata
+    signature: str | None = None
+    """The name under which `main` was read."""
+    for_signature: Callable[[str], Model] | None = None
+    """Reads another entry point from the same bytes, without going back to the file."""
 
     @property
     def roots(self) -> list[Graph]:

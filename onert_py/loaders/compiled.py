@@ -101,6 +101,7 @@ def _model(package: Package, description: Fields, request: Request) -> Model:
         model.metadata = partial(_metadata, description["metadata"])
     names = (tuple(operand.name for operand in side) for side in (model.main.inputs, model.main.outputs))
     model.signatures = {} if signature is None else {signature: Signature(*names)}
+    model.signature, model.for_signature = signature, None
     start, size = description["state"]
     model.variables[STATE] = Tensor.holding(program.weights[start : start + size])
     return model

@@ -65,6 +65,7 @@ def _connected(models: Sequence[Model], manifest: Manifest) -> Model:
     graph = Graph([inputs[port] for port in exposed_inputs], [outputs[port] for port in exposed_outputs])
     merged = Model(graph, models[0].signatures if is_single else {}, config=manifest.config)
     merged.tensors = models[0].tensors if is_single else {}
+    merged.for_signature = models[0].for_signature if is_single else None
     merged.metadata = partial(_metadata, [model.metadata for model in models], exposed_inputs, exposed_outputs)
     for index, model in enumerate(models):
         for source, target in manifest.edges:

@@ -14,7 +14,10 @@ from onert_py.plugin.transformer import GraphTransformer
 
 
 class Backend:
-    """One is made for each Session. The constructor raises BackendError if this machine cannot run it."""
+    """One is made for each Session. The constructor raises BackendError if this machine cannot run it.
+
+    One that `is_reentrant` also serves the other signatures of that Session's model.
+    """
 
     name: str
     kernels: KernelRegistry

@@ -16,7 +16,7 @@ def test_state_persists_until_reset_and_outputs_do_not_follow_it(backend):
     session.reset()
     runs.append(session.run([floats(1, 2)]))
     assert np.array(runs)[:, :, 0].tolist() == [[10, 11], [11, 12], [12, 13], [10, 11]]
-    assert len(session._loaded.executor.steps) == 1
+    assert len(session._loaded.entry.executor.steps) == 1
 
 
 def test_a_variable_tensor_starts_at_its_zero_point_and_any_op_can_use_it():

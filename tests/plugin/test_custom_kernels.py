@@ -51,7 +51,11 @@ def test_a_kernel_is_prepared_once_and_follows_the_shapes(backend, members):
     custom = kernel(adding(1), prepare=lambda self: prepared.append(self), **members)
     session = Session(MODEL, backend, custom_kernels=[custom])
     assert [session.run([x])[0].tolist() for x in ([1], [1, 2, 3], [5])] == [[0], [0, 1, 2], [4]]
-    assert (len(prepared), ops_of(session)[1], len(session._loaded.executor.steps)) == (1, "MyOp", 1 if members else 3)
+    assert (len(prepared), ops_of(session)[1], len(session._loaded.entry.executor.steps)) == (
+        1,
+        "MyOp",
+        1 if members else 3,
+    )
 
 
 def test_the_context_describes_the_operator():

@@ -65,6 +65,21 @@ def accumulator(size=3):
     return model.build(total)
 
 
+def cached_dense(width=32, length=16):
+    """'prefill' and 'decode' write 8 rows or 1 of one dense layer into a cache. 'decode' also sums the cache."""
+    model = ModelBuilder()
+    weights = const(np.random.default_rng(0).random((width, width), np.float32))
+    for name, rows, graph in (("prefill", 8, model), ("decode", 1, model.subgraph()[0])):
+        shapes = {"x": ((rows, width), np.float32), "at": ((2,), np.int32), "cache": ((length, width), np.float32)}
+        inputs = {key: graph.input(*shapes[key]) for key in (shapes if rows == 1 else reversed(shapes))}
+        y = graph.add("FULLY_CONNECTED", [inputs["x"], weights, None], T((rows, width)))
+        cache = graph.add("DYNAMIC_UPDATE_SLICE", [inputs["cache"], y, inputs["at"]], T((length, width)))
+        outputs = {"sums": graph.add("SUM", [cache, const([1])], T((length,)), "ReducerOptions")} if rows == 1 else {}
+        graph.outputs = [*outputs.values(), cache]
+        model.signatures[name] = graph, inputs, outputs | {"cache": cache}
+    return model.build()
+
+
 def onnx_model(text, opset=17):
     """From ONNX's textual syntax for a graph."""
     import onnx.parser

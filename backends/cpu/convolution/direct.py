@@ -66,6 +66,7 @@ class WeightedWindowOp(WindowOp):
         shape = self.weights.values.shape
         self.outputs, self.kernel, self.depth = shape[0], shape[1:-1] or (1, 1), shape[-1]
         self.groups = groups_of(self.head)
+        self.constants: list[Constant] = []
 
     def head_result(self) -> TensorValue:
         return self.weights.result(self.builder.recorder.sums(), self.channelwise or self.groups == 1)
@@ -91,6 +92,7 @@ class WeightedWindowOp(WindowOp):
         body = by_tap[:, :, scale_bytes:].view(stored).reshape(tiles, taps, steps, width, group)
         body[:, :, :, :columns] = np.moveaxis(weights, 1, 3)
         self.weight_bytes += packed.values.nbytes
+        self.constants.append(packed)
         return Ref(packed), packed.values.shape[1]
 
     @property

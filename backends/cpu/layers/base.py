@@ -87,7 +87,7 @@ class NativeLayer(IFunction, Generic[OpType]):
         """Where kernels find an operand of one of the members."""
         if operand.data is not None:
             if operand not in self._constants:
-                self._constants[operand] = Constant(operand.data)
+                self._constants[operand] = self.machine.shared(Constant(operand.data))
             return Ref(self._constants[operand])
         return Ref.of(self._outer.get(operand) or operand, tensors[operand])
 

@@ -60,6 +60,8 @@ class ChainLayer(NativeLayer[Op]):
         self.ops = [self._window_op(nodes, expected) for nodes in window_op_groups(self.members)]
         for each, following in zip(self.ops, [*self.ops[1:], None]):
             each.finish(following.input_dtype if following else None)
+            for constant in each.constants if isinstance(each, WeightedWindowOp) else ():
+                self.machine.shared(constant)
         first = self.ops[0]
         self._source_element, self._quantizer = first.head.input(0).element, None
         if isinstance(first, WeightedWindowOp) and isinstance(weights := first.weights, DynamicRangeWeights):
@@ -78,7 +80,8 @@ class ChainLayer(NativeLayer[Op]):
             return DepthwiseConvolution(nodes, target)
         if nodes == self.members and (side := winograd_side(head, target)):
             return WinogradConvolution(nodes, target, side)
-        return DenseConvolution(nodes, target, expected is not None and math.prod(expected[head.output].shape[:-1]) < 4)
+        few_pixels = expected is not None and math.prod(expected[head.output].shape[:-1]) < 4
+        return DenseConvolution(nodes, target, few_pixels and not self.machine.shares_weights)
 
     def takes_pitch(self, operand: Operand) -> bool:
         return not (self._quantizer or isinstance(self.members[0].op, FullyConnected))

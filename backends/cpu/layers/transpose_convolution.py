@@ -42,6 +42,8 @@ class TransposeConvolutionLayer(NativeLayer[TransposeConv]):
     def pack(self, expected: Tensors | None) -> None:
         self._window_op = DenseConvolution([self._by_offset()], self.machine.target, few_pixels=False)
         self._window_op.finish(None)
+        for constant in self._window_op.constants:
+            self.machine.shared(constant)
         self._converter = converter(self.node.input(0).element, self._window_op.input_dtype)
 
     def _by_offset(self) -> Node:

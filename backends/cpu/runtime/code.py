@@ -29,7 +29,8 @@ class CodeLibrary:
         code = self._loaded.get(spec)
         if code is None:
             code = _in_use.get((spec, self.target)) or Code(self.image(spec))
-            self._loaded[spec] = _in_use[spec, self.target] = code
+            # Two signatures may ask at once, and code must stay alive once its address has been taken.
+            code = _in_use[spec, self.target] = self._loaded.setdefault(spec, code)
         return code
 
     def image(self, spec: KernelSpec) -> bytes:

@@ -46,6 +46,8 @@ def load_flatbuffer(content: bytes, source: str, request: Request) -> Model:
             else ""
         )
         raise UnsupportedError(f"{source} uses what onert_py cannot run: {', '.join(reader.unsupported)}{cure}")
+    model.signature = request.signature
+    model.for_signature = lambda name: load_flatbuffer(content, source, Request(name, request.custom_ops))
     return model
 
 
