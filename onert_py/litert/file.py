@@ -12,6 +12,7 @@ import numpy as np
 from onert_py.errors import ModelError
 from onert_py.ir import Array, Shape
 from onert_py.litert.errors import ModelValueError, TensorValueError
+from onert_py.loaders.formats import unwrapped
 from onert_py.loaders.tflite.packed import ENCODINGS
 from onert_py.loaders.tflite.schema import Schema
 from onert_py.loaders.tflite.tensors import TensorReader, item, text, vector
@@ -23,13 +24,17 @@ _INDEX_VECTORS = {1: "Int32Vector", 2: "Uint16Vector", 3: "Uint8Vector"}
 
 class ModelFile:
     def __init__(self, content: bytes, source: str) -> None:
-        if content[4:8] not in (b"TFL3", b"CIR0"):
-            raise ModelValueError(f"{source} is not a tflite model; onert_py.Session reads other formats")
         self.content, self._source = content, source
-        self._schema = Schema(is_circle=content[4:8] == b"CIR0")
+        try:
+            model = unwrapped(content, source)
+        except ModelError as error:
+            raise ModelValueError(str(error)) from None
+        if model[4:8] not in (b"TFL3", b"CIR0"):
+            raise ModelValueError(f"{source} is not a tflite model; onert_py.Session reads other formats")
+        self._schema = Schema(is_circle=model[4:8] == b"CIR0")
         with self._reading():
-            self._root = root = self._schema.table("Model").GetRootAs(content, 0)
-            self._tensors = TensorReader(content, root, self._schema)
+            self._root = root = self._schema.table("Model").GetRootAs(model, 0)
+            self._tensors = TensorReader(model, root, self._schema)
             self._graphs = [root.Subgraphs(at) for at in range(max(root.SubgraphsLength(), 1))]
             self.inputs = [vector(graph, "Inputs") for graph in self._graphs]
             self.outputs = [vector(graph, "Outputs") for graph in self._graphs]
@@ -41,6 +46,9 @@ class ModelFile:
                 key: {"inputs": _tensor_map(table, "Inputs"), "outputs": _tensor_map(table, "Outputs")}
                 for key, table in named.items()
             }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ModelFile, (self.content, self._source)
 
     def require_graph(self, graph: int) -> None:
         if graph not in range(len(self._graphs)):

@@ -21,7 +21,7 @@ from onert_py.ir import Array
 from onert_py.litert.errors import ModelValueError, OptionValueError, TensorValueError
 from onert_py.litert.file import Details, ModelFile
 from onert_py.litert.subgraph import Resources, Subgraph
-from onert_py.loaders.formats import read_file
+from onert_py.loaders.formats import read_model_file
 from onert_py.options import MAX_THREADS
 from onert_py.plugin.custom import CustomKernel, op_types
 from onert_py.session import Placement, Session
@@ -235,6 +235,6 @@ def _opened(path: str | os.PathLike[str] | None, content: bytes | None) -> Model
     if content or not path:
         raise OptionValueError("give either model_path or model_content")
     try:
-        return ModelFile(read_file(Path(os.fsdecode(path))), os.fsdecode(path))
+        return ModelFile(read_model_file(Path(os.fsdecode(path))), os.fsdecode(path))
     except ModelError as error:
         raise ModelValueError(str(error)) from None

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from onert_py.errors import ModelError, blaming_the_model_for_memory
 from onert_py.ir import Model
-from onert_py.loaders.formats import file_beside, is_zip, load_bytes, read_file
+from onert_py.loaders.formats import file_beside, is_zip, load_bytes, read_file, read_model_file
 from onert_py.loaders.request import Request
 
 __all__ = ["Request", "load"]
@@ -22,16 +22,16 @@ def load(
 ) -> Model:
     """`notice` is told of each file just before it is read."""
 
-    def read(file: Path) -> bytes:
+    def read(file: Path, reader: Callable[[Path], bytes] = read_file) -> bytes:
         notice(file)
-        return read_file(file)
+        return reader(file)
 
     request = request or Request()
     content: bytes | None
     if isinstance(source, bytes | bytearray | memoryview):
         name, content = "the given bytes", bytes(source)
     elif isinstance(source, str | os.PathLike):
-        name, content = os.fspath(source), None if os.path.isdir(source) else read(Path(source))
+        name, content = os.fspath(source), None if os.path.isdir(source) else read(Path(source), read_model_file)
     else:
         raise ModelError(f"a model is given as a path or as bytes, not as {type(source).__name__}")
     if content is not None and not is_zip(content):

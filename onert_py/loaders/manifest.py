@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from onert_py.errors import ModelError, UnsupportedError
-from onert_py.loaders.formats import read_file
+from onert_py.loaders.formats import read_file, unwrapped
 from onert_py.loaders.package import MANIFEST, Package, open_package
 
 _CONFIG_FILE = "config.cfg"
@@ -118,6 +118,6 @@ def plain_model(path: str) -> bytes | None:
     """The one model file that the path holds or is. None for a package that wires its models."""
     package = open_package(path)
     if package is None:
-        return read_file(Path(path))
+        return bytes(unwrapped(read_file(Path(path)), path))
     manifest = Manifest.read(package)
     return None if manifest.inputs or manifest.outputs or manifest.edges else package.read(manifest.models[0])

@@ -15,7 +15,7 @@ import numpy as np
 from onert_py.errors import ModelError
 from onert_py.exec import HOST
 from onert_py.ir import Array
-from onert_py.loaders.formats import is_zip, read_file
+from onert_py.loaders.formats import is_zip, read_file, read_model_file
 
 MANIFEST = "metadata/MANIFEST"
 MAX_UNZIPPED_BYTES = 4 << 30
@@ -62,7 +62,7 @@ def open_package(path: str | os.PathLike[str]) -> Package | None:
     """None if the path is a file of another kind, such as a bare model."""
     if os.path.isdir(path):
         return FolderPackage(Path(path))
-    content = read_file(Path(path))
+    content = read_model_file(Path(path))
     return ZipPackage(content, os.fspath(path)) if is_zip(content) else None
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from onert_py.errors import OptionError
 from onert_py.interface import TensorInfo
 from onert_py.ir import DYNAMIC, Shape
-from onert_py.loaders.formats import is_zip, read_file
+from onert_py.loaders.formats import is_zip, read_model_file, refuse_gguf
 from onert_py.loaders.manifest import Manifest
 from onert_py.loaders.package import ZipPackage
 from onert_py.ort.errors import InvalidProtobuf, NoSuchFile
@@ -84,7 +84,8 @@ def _parsed(model: Model) -> onnx.ModelProto:
 
     if not isinstance(model, bytes) and not os.path.isfile(model):
         raise NoSuchFile(f"there is no file {model}")
-    content = model if isinstance(model, bytes) else read_file(Path(model))
+    content = model if isinstance(model, bytes) else read_model_file(Path(model))
+    refuse_gguf(content, "the given model")
     if is_zip(content):  # as a pickle carries a model with external data
         package = ZipPackage(content, "the model")
         content = package.read(Manifest.read(package).models[0])

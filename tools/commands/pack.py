@@ -12,7 +12,8 @@ from pathlib import Path
 from onert_py.errors import ModelError, OptionError
 from onert_py.ir import Graph
 from onert_py.loaders import Request
-from onert_py.loaders.formats import file_beside, load_bytes, model_format, read_file
+from onert_py.loaders.formats import file_beside, load_bytes, model_format, read_file, read_model_file, unwrapped
+from onert_py.loaders.litertlm import is_litertlm
 from onert_py.loaders.manifest import manifest_files
 from onert_py.session import Session
 from onert_py.tools.io.files import reading
@@ -62,7 +63,9 @@ def execute(args: Namespace) -> Report:
 
 def _read_model(path: Path) -> tuple[Graph, dict[str, bytes]]:
     """Its graph, and its files by their path from its folder: the model's own, then those that hold its weights."""
-    files = {path.name: read_file(path)}
+    content = read_model_file(path)
+    own_name = f"{path.stem}.tflite" if is_litertlm(content) else path.name  # onert knows no .litertlm
+    files = {own_name: bytes(unwrapped(content, str(path)))}
 
     def read_data(location: str) -> bytes:
         name = posixpath.normpath(location.replace("\\", "/"))
@@ -71,7 +74,7 @@ def _read_model(path: Path) -> tuple[Graph, dict[str, bytes]]:
         files[name] = read_file(file_beside(path, location))
         return files[name]
 
-    return load_bytes(files[path.name], str(path), Request(), read_data).main, files
+    return load_bytes(files[own_name], str(path), Request(), read_data).main, files
 
 
 def _kept_apart(members: Sequence[dict[str, bytes]]) -> tuple[dict[str, bytes], ...]:

@@ -6,13 +6,13 @@ import io
 import struct
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from onert_py.errors import ModelError
 from onert_py.loaders.tflite.schema import Schema
-from onert_py.loaders.tflite.tensors import TensorReader, item, text, vector
+from onert_py.loaders.tflite.tensors import TensorReader, item, vector
 from onert_py.metadata import Metadata, TensorMetadata, label_lines
+from onert_py.support.flatbuffer import Table
 
 MAX_LABEL_BYTES = 16 << 20
 
@@ -28,7 +28,7 @@ _AXIS_LABELS, _VALUE_LABELS = 2, 3
 _AUDIO_PROPERTIES, _NORMALIZATION_OPTIONS = 4, 1
 
 
-def read_metadata(content: bytes, source: str, subgraph: int) -> Metadata:
+def read_metadata(content: bytes | memoryview, source: str, subgraph: int) -> Metadata:
     """Damage costs a warning, since the model runs all the same."""
     try:
         return _metadata(content, subgraph)
@@ -37,7 +37,7 @@ def read_metadata(content: bytes, source: str, subgraph: int) -> Metadata:
         return Metadata()
 
 
-def _metadata(content: bytes, subgraph: int) -> Metadata:
+def _metadata(content: bytes | memoryview, subgraph: int) -> Metadata:
     schema = Schema(is_circle=content[4:8] == b"CIR0")
     root = schema.table("Model").GetRootAs(content, 0)
     entries = (root.Metadata(at) for at in range(root.MetadataLength()))
@@ -47,7 +47,7 @@ def _metadata(content: bytes, subgraph: int) -> Metadata:
     buffer = TensorReader(content, root, schema).buffer(entry.Buffer()).tobytes()
     if buffer[4:8] != b"M001":
         raise ValueError("it is not of version 1")
-    model, graph = _Table.behind(buffer, 0), item(root, "Subgraphs", subgraph)
+    model, graph = Table.behind(buffer, 0), item(root, "Subgraphs", subgraph)
     described = model.tables(_MODEL_SUBGRAPHS)[subgraph : subgraph + 1]
 
     def tensors(field: int, side: str) -> tuple[TensorMetadata, ...]:
@@ -60,7 +60,7 @@ def _metadata(content: bytes, subgraph: int) -> Metadata:
     return Metadata(**texts, inputs=tensors(_SUBGRAPH_INPUTS, "Inputs"), outputs=tensors(_SUBGRAPH_OUTPUTS, "Outputs"))
 
 
-def _tensor(table: _Table, read_labels: Callable[[str], tuple[str, ...]]) -> TensorMetadata:
+def _tensor(table: Table, read_labels: Callable[[str], tuple[str, ...]]) -> TensorMetadata:
     files = (
         each for each in table.tables(_TENSOR_FILES) if each.number(_FILE_TYPE, "b") in (_AXIS_LABELS, _VALUE_LABELS)
     )
@@ -80,7 +80,7 @@ def _tensor(table: _Table, read_labels: Callable[[str], tuple[str, ...]]) -> Ten
     )
 
 
-def _labels(content: bytes, name: str) -> tuple[str, ...]:
+def _labels(content: bytes | memoryview, name: str) -> tuple[str, ...]:
     import zipfile
 
     try:
@@ -91,53 +91,3 @@ def _labels(content: bytes, name: str) -> tuple[str, ...]:
     except Exception as error:  # each of the decompressors has errors of its own
         warnings.warn(f"cannot read the model's label file {name!r}: {error}", stacklevel=2)
         return ()
-
-
-@dataclass(frozen=True)
-class _Table:
-    """A FlatBuffers table. Whatever lies outside the buffer raises struct.error."""
-
-    buffer: bytes
-    start: int
-
-    @classmethod
-    def behind(cls, buffer: bytes, pointer: int) -> _Table:
-        return cls(buffer, pointer + struct.unpack_from("<I", buffer, pointer)[0])
-
-    def number(self, field: int, code: str) -> int:
-        at = self._position(field)
-        return self._read(code, at)[0] if at else 0
-
-    def text(self, field: int) -> str:
-        start, count = self._vector(field)
-        return text(self._read(f"{count}s", start)[0])
-
-    def floats(self, field: int) -> tuple[float, ...]:
-        start, count = self._vector(field)
-        return self._read(f"{count}f", start)
-
-    def table(self, field: int) -> _Table | None:
-        at = self._position(field)
-        return self.behind(self.buffer, at) if at else None
-
-    def tables(self, field: int) -> list[_Table]:
-        start, count = self._vector(field)
-        return [self.behind(self.buffer, start + 4 * at) for at in range(count)]
-
-    def member(self, kind: int) -> _Table | None:
-        """The value of the union that the table starts with, if it is of this kind."""
-        return self.table(1) if self.number(0, "B") == kind else None
-
-    def _vector(self, field: int) -> tuple[int, int]:
-        vector = self.table(field)
-        return (vector.start + 4, self._read("I", vector.start)[0]) if vector else (0, 0)
-
-    def _position(self, field: int) -> int:
-        """0 if the field is absent."""
-        vtable = self.start - self._read("i", self.start)[0]
-        slot = 4 + 2 * field
-        offset = self._read("H", vtable + slot)[0] if slot < self._read("H", vtable)[0] else 0
-        return offset and self.start + offset
-
-    def _read(self, code: str, at: int) -> tuple[Any, ...]:
-        return struct.unpack_from(f"<{code}", self.buffer, at)

@@ -29,7 +29,7 @@ MAX_REREAD_OPERATORS = 100_000
 SCHEMA_VERSION = 3
 
 
-def load_flatbuffer(content: bytes, source: str, request: Request) -> Model:
+def load_flatbuffer(content: bytes | memoryview, source: str, request: Request) -> Model:
     try:
         reader = Reader(content, source, request)
         model = reader.model()
@@ -54,7 +54,7 @@ def load_flatbuffer(content: bytes, source: str, request: Request) -> Model:
 class Reader:
     """Reads the entry point that was asked for and what it calls, so the rest of the file may be unsupported."""
 
-    def __init__(self, content: bytes, source: str, request: Request) -> None:
+    def __init__(self, content: bytes | memoryview, source: str, request: Request) -> None:
         self._metadata = partial(read_metadata, content, source)
         self._request = request
         self._schema = Schema(is_circle=content[4:8] == b"CIR0")

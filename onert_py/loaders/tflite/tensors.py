@@ -27,7 +27,7 @@ _SCALES, _ZERO_POINTS, _BLOCK_SIZE, _BLOCK_SHAPE = 4, 6, 8, 10
 class TensorReader:
     """Constants come out dense, in a type that NumPy has, whatever their storage."""
 
-    def __init__(self, content: bytes, root: Any, schema: Schema) -> None:
+    def __init__(self, content: bytes | memoryview, root: Any, schema: Schema) -> None:
         self._content = np.frombuffer(content, np.uint8)
         self._root = root
         self._schema = schema
