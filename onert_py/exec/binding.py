@@ -14,6 +14,7 @@ from onert_py.exec.execution import Execution, Shortcut
 from onert_py.exec.frame import Frame, Places, SizedTensors
 from onert_py.exec.function import IFunction
 from onert_py.exec.memory import HOST, HostTensor
+from onert_py.exec.recycling import Recycler
 from onert_py.ir import Array, Operand
 from onert_py.ir.dims import Atom
 from onert_py.ir.shapes import Tensors
@@ -54,11 +55,11 @@ class Binding:
             )
         self._plan, self._sizes, self._execution = plan, sizes, execution
         self._tensors = SizedTensors(plan.tensors, sizes) if sizes.numbers else plan.tensors
-        self._exchanged: set[int] = set()
+        self._exchanged: dict[int, Recycler] = {}
         self._buffers: list[Buffer] = []
         for number, ((memory, _, is_exchangeable), size) in enumerate(zip(plan.memory.buffers, buffer_sizes)):
             if is_exchangeable and size >= EXCHANGED_BYTES:
-                self._exchanged.add(number)
+                self._exchanged[number] = Recycler()
                 self._buffers.append(Buffer(None, size, 0))
             else:
                 self._buffers.append(arena.buffer(memory, number, size))
@@ -109,11 +110,11 @@ class Binding:
         buffers, homes = list(self._buffers), self._plan.memory.homes
         for operand, array in zip(self._plan.inputs, inputs):
             if operand in homes and (number := homes[operand].buffer) in self._exchanged:
-                content, address = HOST.readable(array)
+                content, address = HOST.readable(array, self._exchanged[number].buffer)
                 buffers[number] = Buffer(content, array.nbytes, address)
-        for number in self._exchanged:
+        for number, recycler in self._exchanged.items():
             if buffers[number].content is None:
-                content, address = HOST.uninitialized(buffers[number].size)
+                content, address = recycler.buffer(buffers[number].size)
                 buffers[number] = Buffer(content, content.size, address)
         return buffers
 

@@ -80,14 +80,14 @@ class HostMemory(Memory):
         """A buffer, and its address."""
         return _aligned(np.empty, size)
 
-    def readable(self, array: Array) -> tuple[Array, int]:
+    def readable(self, array: Array, allocate: Callable[[int], tuple[Array, int]] | None = None) -> tuple[Array, int]:
         """The array's bytes and their address: its own if kernels can read those, as they can an earlier result's."""
         owner = owner_of(array)
         if isinstance(owner, np.ndarray) and owner.nbytes >= array.nbytes + HOST_SLACK and array.flags.c_contiguous:
             address, end = array.ctypes.data, owner.ctypes.data + owner.nbytes
             if owner.flags.owndata and address + array.nbytes + HOST_SLACK <= end and array.flags.aligned:
                 return array.reshape(-1).view(np.uint8), address
-        buffer, address = self.uninitialized(array.nbytes)
+        buffer, address = (allocate or self.uninitialized)(array.nbytes)
         buffer.view(array.dtype).reshape(array.shape)[...] = array
         return buffer, address
 

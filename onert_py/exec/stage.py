@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice
 from operator import attrgetter
 
@@ -44,6 +45,7 @@ MAX_PLANS = 64
 """For one stage. Sizes fall into a handful of classes, so this only bounds the memory that a freak can take."""
 _SLOW_BINDINGS_KEPT = 16
 _MAX_ROUNDS = 3
+_MOST_COPIED_BYTES = 4 << 20
 _shape_of = attrgetter("shape")
 
 
@@ -127,9 +129,12 @@ class Stage:
         steps = [job.node.present_inputs + job.node.outputs for job in jobs]
         return Uses(self.inputs, steps, self.outputs, self.aliases, self.memories, self.schedule.shared)
 
-    def _is_exchanged(self, size: int) -> bool:
-        """A model of fixed shapes keeps its ends in the arena, so that its runs allocate nothing but their results."""
-        return self.binds_cheaply and (not is_fixed(size) or (size >= EXCHANGED_BYTES and not self.is_whole_model))
+    def _is_exchanged(self, tensors: Tensors, size: int) -> bool:
+        """A model of fixed shapes keeps its ends in the arena and is bound once, unless copying them costs far more."""
+        if not (self.binds_cheaply and is_fixed(size)):
+            return self.binds_cheaply
+        results = filter(is_fixed, (tensors[operand].nbytes for operand in self.outputs))
+        return size >= EXCHANGED_BYTES and (not self.is_whole_model or sum(results) >= _MOST_COPIED_BYTES)
 
     def _plan_for(self, inputs: Sequence[Array], is_observed: bool) -> tuple[StagePlan, Sizes, list[int]]:
         numbers = list(chain.from_iterable(map(_shape_of, inputs)))
@@ -169,7 +174,7 @@ class Stage:
                     extents = [substituted(extent, solutions, {}) for extent in extents]
                     continue
                 function, uses = self.work(tensors, inputs, is_observed)
-                memory = plan_memory(uses, tensors, self._is_exchanged)
+                memory = plan_memory(uses, tensors, partial(self._is_exchanged, tensors))
             break
         answers = dict.fromkeys(_premises(symbols, extents), True) | size_class.answers
         buffer_sizes = evaluator((buffer.size for buffer in memory.buffers), answers)

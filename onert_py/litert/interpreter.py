@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
+from onert_py.entry_points import SharedModel
 from onert_py.errors import ModelError
 from onert_py.exec.profile import Profile
 from onert_py.interface import misnamed
@@ -90,10 +91,11 @@ class Interpreter:
         self.experimental_compress_quantization_zero_points = experimental_compress_quantization_zero_points
         self._file = _opened(model_path, model_content)
         threads = min(num_threads or 1, MAX_THREADS)
+        model = SharedModel(self._file.content)
         self._new_subgraph = partial(
             Subgraph,
             self._file,
-            open_session=partial(Session, self._file.content, backends, threads, custom_kernels=self._custom_kernels),
+            open_session=partial(Session, model, backends, threads, custom_kernels=self._custom_kernels),
             custom_ops=op_types(self._custom_kernels),
             keeps_all=experimental_preserve_all_tensors,
         )
@@ -201,7 +203,7 @@ class SignatureRunner:
     def __call__(self, /, **inputs: Any) -> dict[str, Array]:
         self._set(inputs)
         self._subgraph.invoke()
-        return {name: self._subgraph.value(index).copy() for name, index in self._outputs.items()}
+        return {name: self._subgraph.hand_out(index) for name, index in self._outputs.items()}
 
     def profile(self, /, **inputs: Any) -> Profile:
         """A call that times each operation."""
@@ -224,7 +226,7 @@ class SignatureRunner:
             self._subgraph.resize(self._inputs[name], np.shape(value), strict=False)
         self._subgraph.allocate()
         for name, value in inputs.items():
-            self._subgraph.set(self._inputs[name], value)
+            self._subgraph.borrow(self._inputs[name], value)
 
 
 def _opened(path: str | os.PathLike[str] | None, content: bytes | None) -> ModelFile:

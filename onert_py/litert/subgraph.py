@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -12,6 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from onert_py.errors import InputError, OnertError
 from onert_py.exec import HOST
+from onert_py.exec.buffers import EXCHANGED_BYTES
 from onert_py.exec.profile import Profile
 from onert_py.interface import shapes_agree
 from onert_py.ir import DYNAMIC, Array, Shape
@@ -79,10 +81,11 @@ class Subgraph:
         self._session: Session | None = None
         """The one whose tensors are allocated."""
         self._output_shapes: dict[int, Shape | None] = {}
-        self._feed: list[Array] | None = None
-        """None until the tensors are allocated."""
+        self._is_allocated = False
         self._values: dict[int, Array] = {}
         self._viewed: set[int] = set()
+        self._callers: set[int] = set()
+        """The tensors whose arrays are a caller's too, and so must not be written."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_open_session" in state:  # pickle format 1
@@ -91,6 +94,8 @@ class Subgraph:
             self._sessions.adopt(state["_session"], state.pop("_accepted"))
             self._output_shapes = dict.fromkeys(self._outputs)
             del state["_outputs"]
+        if "_feed" in state:  # pickled before arrays were shared with callers
+            self._is_allocated, self._callers = state.pop("_feed") is not None, set()
         vars(self).update(state)
 
     def resize(self, index: int, shape: Shape, strict: bool) -> None:
@@ -105,14 +110,14 @@ class Subgraph:
             )
         if index in self._inputs:
             if shape != self._shapes[index]:
-                self._shapes[index], self._feed, self._values = shape, None, {}
+                self._shapes[index], self._is_allocated, self._values = shape, False, {}
         elif shape != tuple(self.details(index)["shape"].tolist()):
             if self._file.is_variable(self._number, index) or self._file.constant(self._number, index) is not None:
                 raise InputError(f"tensor {index} is a constant or a variable, so it keeps its shape")
-            self._announced[index], self._feed = shape, None
+            self._announced[index], self._is_allocated = shape, False
 
     def allocate(self) -> None:
-        if self._feed is not None:
+        if self._is_allocated:
             return
         self._resources.take_back()
         kept = [self._values.get(index) for index in self._shapes]
@@ -126,19 +131,15 @@ class Subgraph:
         for (index, shape), info, value in zip(self._shapes.items(), stream.inputs, kept):
             self._values[index] = _zeros(shape, info.dtype) if value is None else value
         self._announced.clear()
-        self._feed, self._viewed = [self._values[index] for index in self._file.inputs[self._number]], set()
+        self._is_allocated, self._viewed = True, set()
 
     def invoke(self) -> None:
-        if self._feed is None or self._session is None:
-            raise OnertError(_NOT_READY)
-        self._resources.hand_to(self._session)
-        self._keep(self._session.default_stream.run(self._feed))
+        session, feed = self._prepared()
+        self._keep(session.default_stream.run(feed))
 
     def profile(self) -> Profile:
-        if self._feed is None or self._session is None:
-            raise OnertError(_NOT_READY)
-        self._resources.hand_to(self._session)
-        profile = self._session.profile(self._feed)
+        session, feed = self._prepared()
+        profile = session.profile(feed)
         self._keep([output.copy() for output in profile.outputs])
         return profile
 
@@ -151,13 +152,29 @@ class Subgraph:
             self._session.reset()
 
     def set(self, index: int, value: ArrayLike) -> None:
-        target, array = self.value(index), np.asarray(value)
-        if array.dtype != target.dtype or array.shape != target.shape or not target.flags.writeable:
-            raise TensorValueError(f"Cannot set tensor {index}: {_misfit(array, target)}")
-        target[...] = array
+        array = self._fitting(index, value)
+        self._own(index)[...] = array
+
+    def borrow(self, index: int, value: ArrayLike) -> None:
+        """As set(), but a large input is read where it lies."""
+        array = self._fitting(index, value)
+        if array.nbytes < EXCHANGED_BYTES or index in self._viewed or index not in self._inputs:
+            self._own(index)[...] = array
+        else:
+            self._values[index] = array.view()  # it may be read-only, or be given another shape
+            self._callers.add(index)
+
+    def hand_out(self, index: int) -> Array:
+        """An output for a caller to keep. A large one is not copied, since the next run makes a new one."""
+        value = self.value(index)
+        is_shared = index in self._viewed or index in self._inputs or index in self._callers
+        if is_shared or value.nbytes < EXCHANGED_BYTES:
+            return value.copy()
+        self._callers.add(index)
+        return value.view()
 
     def view(self, index: int) -> Array:
-        value = self.value(index)
+        value = self._own(index)
         self._viewed.add(index)
         return value[...]
 
@@ -168,7 +185,7 @@ class Subgraph:
         is_end = index in self._inputs or index in self._outputs
         if not is_end and (constant := self._file.constant(self._number, index)) is not None:
             return np.broadcast_to(constant, constant.shape)
-        if self._feed is None:
+        if not self._is_allocated:
             raise TensorValueError(f"tensor {index} ({name!r}) is unallocated; call allocate_tensors() first")
         if not is_end:
             cure = "" if self._keeps_all else "; make the Interpreter with experimental_preserve_all_tensors=True"
@@ -178,9 +195,30 @@ class Subgraph:
         return self._values.setdefault(index, _zeros(tuple(details["shape"].tolist()), details["dtype"]))
 
     def details(self, index: int) -> Details:
-        if self._feed is not None and index in self._outputs:
+        if self._is_allocated and index in self._outputs:
             return self._file.details(self._number, index, self.value(index).shape)
         return self._file.details(self._number, index, self._shapes.get(index, self._announced.get(index)))
+
+    def _fitting(self, index: int, value: ArrayLike) -> Array:
+        target, array = self.value(index), np.asarray(value)
+        is_constant = not target.flags.writeable and index not in self._callers
+        if array.dtype != target.dtype or array.shape != target.shape or is_constant:
+            raise TensorValueError(f"Cannot set tensor {index}: {_misfit(array, target)}")
+        return array
+
+    def _own(self, index: int) -> Array:
+        """The tensor's array, to be written."""
+        if index in self._callers and index in self._values:
+            self._values[index] = HOST.copy_of(self._values[index])
+        self._callers.discard(index)
+        return self.value(index)
+
+    def _prepared(self) -> tuple[Session, list[Array]]:
+        """The Session, holding the resource variables, and its inputs."""
+        if not self._is_allocated or self._session is None:
+            raise OnertError(_NOT_READY)
+        self._resources.hand_to(self._session)
+        return self._session, [self._values[index] for index in self._file.inputs[self._number]]
 
     def _declared_shape(self, index: int) -> Shape:
         details = self._inputs.get(index) or self._file.details(self._number, index)
@@ -192,6 +230,7 @@ class Subgraph:
                 self._values[index][...] = result
             elif index not in self._inputs:
                 self._values[index] = result
+                self._callers.discard(index)
 
     def _computed(self, custom_ops: frozenset[str]) -> Sequence[int]:
         model = load(self._file.content, Request(self._signature, custom_ops))
@@ -200,7 +239,8 @@ class Subgraph:
 
 
 def _zeros(shape: Shape, dtype: DTypeLike) -> Array:
-    return HOST.copy_of(np.broadcast_to(np.zeros((), dtype), shape))
+    """They take no memory until they are written, which an input that is borrowed never is."""
+    return HOST.allocate(math.prod(shape) * np.dtype(dtype).itemsize).view(dtype).reshape(shape)
 
 
 def _misfit(array: Array, target: Array) -> str:

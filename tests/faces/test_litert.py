@@ -1,5 +1,8 @@
 """Each script runs on LiteRT and on our face, and must see the same."""
 
+import gc
+import tracemalloc
+
 import numpy as np
 import pytest
 from ai_edge_litert import interpreter as real
@@ -8,10 +11,11 @@ from onert_py import OnertError, litert
 from onert_py.plugin import CustomKernel, KernelDef
 from tests.support.graphs import chain
 from tests.support.models import ModelBuilder, T, const
-from tests.support.samples import DIGITS, accumulator, difference, echo
+from tests.support.samples import DIGITS, accumulator, cached_dense, difference, echo
 
 X = np.float32([[1, 2, 3]])
 DIGITS_MODEL = (DIGITS / "digits.tflite").read_bytes()
+LONG = 1 << 15
 IMAGE = np.random.default_rng(0).random((1, 16, 16, 1), np.float32)
 
 
@@ -114,6 +118,24 @@ def signatures_share_state(module):
     yield read(factor=X[0]), read.get_input_details(), read.get_output_details(), add(value=X[0])
 
 
+def large_cache(module):
+    """It is large enough for runs to hand it on without copying."""
+    interpreter = opened(module, cached_dense(length=LONG))
+    prefill, decode = map(interpreter.get_signature_runner, ("prefill", "decode"))
+    given, result = prefill.get_input_details()["cache"]["index"], prefill.get_output_details()["cache"]["index"]
+    first = np.ones((LONG, 32), np.float32)
+    first.flags.writeable = False
+    results = [prefill(x=np.ones((8, 32), np.float32), at=np.int32([0, 0]), cache=first)]
+    yield interpreter.get_tensor(given), interpreter.get_tensor(result)
+    for at in range(8, 11):
+        results.append(decode(x=np.ones((1, 32), np.float32), at=np.int32([at, 0]), cache=results[-1]["cache"]))
+    del prefill, decode  # LiteRT cannot invoke while it has runners
+    interpreter.tensor(result)()[...] = 7
+    interpreter.set_tensor(given, 2 * first)
+    interpreter.invoke()
+    yield results, first, interpreter.get_tensor(result)
+
+
 def variable_tensors(module):
     interpreter = opened(module, recurrent())
     interpreter.set_tensor(0, X)
@@ -134,6 +156,7 @@ def variable_tensors(module):
         views,
         preserved_tensors,
         signatures_share_state,
+        large_cache,
         variable_tensors,
     ],
 )
@@ -218,7 +241,7 @@ def test_an_input_that_keeps_changing_compiles_once_more():
     for length in range(4, 9):
         interpreter.resize_tensor_input(0, [1, length])
         interpreter.allocate_tensors()
-        sessions.add(interpreter._main._stream)
+        sessions.add(interpreter._main._session)
     assert len(sessions) == 1
 
 
@@ -272,3 +295,51 @@ def test_a_profile_of_a_signature_shares_the_state():
     add, read = map(opened(litert, accumulator()).get_signature_runner, ("add", "read"))
     assert {each.op for each in add.profile(value=X[0]).ops} <= {each.op for each in add.placement()}
     assert read(factor=np.float32([2]))["scaled"].tolist() == [2, 4, 6]
+
+
+def decoder():
+    decode = litert.Interpreter(model_content=cached_dense(length=LONG)).get_signature_runner("decode")
+    return lambda cache, at: decode(x=np.ones((1, 32), np.float32), at=np.int32([at, 0]), cache=cache)["cache"]
+
+
+def test_a_cache_that_goes_round_takes_no_new_memory():
+    step = decoder()
+    cache = step(step(step(np.zeros((LONG, 32), np.float32), 0), 1), 2)
+    tracemalloc.start()
+    try:
+        for at in range(3, 8):
+            cache = step(cache, at)
+        assert tracemalloc.get_traced_memory()[1] < cache.nbytes // 4
+    finally:
+        tracemalloc.stop()
+    assert cache[:8].all() and not cache[8:].any()
+
+
+@pytest.mark.parametrize("hold", [lambda x: x[5:].T, memoryview, np.lib.stride_tricks.as_strided])
+def test_any_view_of_a_result_keeps_its_values(hold):
+    step = decoder()
+    cache = step(np.zeros((LONG, 32), np.float32), 0)
+    held = hold(cache)
+    before = np.array(held)
+    for at in range(5, 10):
+        cache = step(cache, at)
+    assert np.array_equal(held, before)
+
+
+def test_runners_hold_one_copy_of_the_weights():
+    width = 1024
+    model = cached_dense(width)
+
+    def compiled(interpreter, name):
+        return interpreter.get_signature_runner(name).placement()
+
+    compiled(litert.Interpreter(model_content=model), "decode")  # imports and compiling
+    interpreter = litert.Interpreter(model_content=model)
+    compiled(interpreter, "prefill")
+    tracemalloc.start()
+    try:
+        compiled(interpreter, "decode")
+        gc.collect()
+        assert tracemalloc.get_traced_memory()[0] < width * width  # a quarter of the weights
+    finally:
+        tracemalloc.stop()
