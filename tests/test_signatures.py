@@ -11,6 +11,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 from onert_py import InputError, OnertError, OptionError, Session
 from onert_py.backends.cpu.runtime.interning import Interned
+from onert_py.loaders import Request, load
 from tests.support.models import ModelBuilder, T, const
 from tests.support.samples import accumulator, cached_dense, onnx_model
 
@@ -210,6 +211,25 @@ def test_a_second_signature_adds_no_copy_of_the_weights():
         assert tracemalloc.get_traced_memory()[0] < width * width  # a quarter of the weights
     finally:
         tracemalloc.stop()
+
+
+def test_signatures_share_weights_that_had_to_be_unpacked():
+    def weights(model):
+        return model.main.nodes[0].inputs[1].data
+
+    def four_bits(byte):
+        model = ModelBuilder()
+        stored = T((4, 4), np.int8, 0.5, data=np.full(8, byte, np.uint8))
+        stored.fields["type"] = model.schema("TensorType").INT4
+        x = model.input((1, 4))
+        y = model.add("FULLY_CONNECTED", [x, stored, None], T((1, 4)))
+        model.signatures = dict.fromkeys("ab", (model, {"x": x}, {"y": y}))
+        return model.build(y)
+
+    first = load(four_bits(0x11), Request("a"))
+    assert np.shares_memory(weights(first), weights(first.for_signature("b")))
+    held = [weights(load(four_bits(0x11 * value))) for value in range(8)]  # each file is dropped before the next
+    assert [each.max() for each in held] == list(range(8))
 
 
 def test_only_equal_bytes_are_interned():

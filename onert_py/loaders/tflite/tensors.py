@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import weakref
 from dataclasses import replace
 from typing import Any
 
@@ -22,6 +23,9 @@ _NEWER_TYPES = {19: "INT2", 20: "UINT4", 21: "FLOAT8_E4M3FN", 22: "FLOAT8_E5M2"}
 _NEWER_DETAILS = {2: "BlockwiseQuantization", 3: "MultiAxisQuantization"}
 _EXTERNAL_BUFFER = 24
 _SCALES, _ZERO_POINTS, _BLOCK_SIZE, _BLOCK_SHAPE = 4, 6, 8, 10
+
+_unpacked: weakref.WeakValueDictionary[tuple[int, Encoding, Shape], Array] = weakref.WeakValueDictionary()
+"""The unpacked constants that are in use, by the address of their bytes. Signatures thus share one copy of each."""
 
 
 class TensorReader:
@@ -91,8 +95,7 @@ class TensorReader:
         except ValueError as error:
             described = f"tensor {text(tensor.Name())!r} is {self._type_name(tensor).lower()} {list(shape)}"
             raise ModelError(f"{described}, but {error}") from None
-        values = encoding.values(raw, count)
-        return (layout.densify(values) if layout else values).reshape(shape)
+        return layout.densify(encoding.values(raw, count)).reshape(shape) if layout else _values(raw, encoding, shape)
 
     def _quantization(self, tensor: Any, subgraph: Any, encoding: Encoding) -> Quantization | None:
         table = tensor.Quantization()
@@ -128,6 +131,16 @@ class TensorReader:
             raise UnsupportedError("BlockwiseQuantization by block_shape")
         scales, zero_points, size = (details.GetSlot(at, 0, Int32Flags) for at in (_SCALES, _ZERO_POINTS, _BLOCK_SIZE))
         return _in_blocks(tensor, size, constant(scales), constant(zero_points) if zero_points >= 0 else None)
+
+
+def _values(raw: Array, encoding: Encoding, shape: Shape) -> Array:
+    if encoding.is_plain:
+        return encoding.values(raw, math.prod(shape)).reshape(shape)
+    key = raw.ctypes.data, encoding, shape
+    if (values := _unpacked.get(key)) is None:
+        values = _unpacked[key] = encoding.values(raw, math.prod(shape)).reshape(shape)
+        weakref.finalize(values, id, raw)  # holds the bytes, so that no others can get their address meanwhile
+    return values
 
 
 def _require_sound_shape(shape: Shape, encoding: Encoding) -> None:
