@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ArgumentGroup
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -56,33 +56,42 @@ def _is_count(value: object) -> bool:
     return type(value) is int and value >= 0
 
 
-def add_session_arguments(
-    parser: ArgumentParser, backends_help: str = "", shapes: Callable[[str], Any] = shape_list
-) -> None:
-    parser.add_argument("model", metavar="MODEL", help="an nnpackage (folder or zip) or a model file")
+def add_backend_arguments(parser: ArgumentParser, backends_help: str = "") -> _ArgumentGroup:
     group = parser.add_argument_group("compiling")
     group.add_argument("--backends", metavar="LIST", help=backends_help or "by priority, such as opencl,cpu (cpu)")
     group.add_argument("--threads", type=whole_number(1), metavar="N", help="how many threads may compute")
     group.add_argument("--cpus", metavar="LIST", help="where they run, as in 0,4-7")
     group.add_argument("--no_spin", action="store_true", help="idle threads sleep at once")
     group.add_argument("--device", help="the OpenCL device: its number, or part of its name")
+    return group
+
+
+def add_session_arguments(
+    parser: ArgumentParser, backends_help: str = "", shapes: Callable[[str], Any] = shape_list
+) -> None:
+    parser.add_argument("model", metavar="MODEL", help="an nnpackage (folder or zip) or a model file")
+    group = add_backend_arguments(parser, backends_help)
     group.add_argument("--signature", metavar="NAME", help="the entry point")
     group.add_argument("--shape_prepare", type=shapes, metavar="JSON", help="input shapes, as in '[0, [4, 16, 16, 1]]'")
     group.add_argument("--allow-native", action="store_true", help="trust the machine code in a compiled package")
 
 
+def backend_options(args: Namespace) -> dict[str, Any]:
+    return {"threads": args.threads, "cpus": args.cpus, "spin": False if args.no_spin else None, "device": args.device}
+
+
 def session_options(args: Namespace) -> dict[str, Any]:
     return {
-        "threads": args.threads,
-        "cpus": args.cpus,
-        "spin": False if args.no_spin else None,
-        "device": args.device,
+        **backend_options(args),
         "signature": args.signature,
         "input_shapes": args.shape_prepare,
         "allow_native": args.allow_native,
     }
 
 
+def backend_list(args: Namespace) -> str | None:
+    return None if args.backends is None else args.backends.replace(",", ";")
+
+
 def open_session(args: Namespace, **options: Any) -> Session:
-    backends = None if args.backends is None else args.backends.replace(",", ";")
-    return Session(args.model, **{"backends": backends, **session_options(args), **options})
+    return Session(args.model, **{"backends": backend_list(args), **session_options(args), **options})

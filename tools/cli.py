@@ -8,6 +8,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib import import_module
 from typing import NoReturn
 
@@ -54,7 +55,7 @@ def _dispatch(argv: Sequence[str]) -> int:
             subparser.add_argument("--json", action="store_true", help="print the report as JSON")
             command.add_arguments(subparser)
     args = parser.parse_args(argv)
-    with progress(f"onert-py {args.command}"):
+    with nullcontext() if hasattr(command, "PRINTS_AS_IT_WORKS") else progress(f"onert-py {args.command}"):
         report: Report = command.execute(args)
     (_show_json if args.json else command.show)(report)
     sys.stdout.flush()

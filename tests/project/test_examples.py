@@ -2,11 +2,13 @@
 
 import runpy
 import sys
+import wave
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from tests.support.language_models import END, START, write_folder
 from tests.support.metadata import VALUE_LABELS, tensor, with_metadata
 from tests.support.models import ModelBuilder, T, const
 from tests.support.samples import ROOT, onnx_model, saved, saved_sound
@@ -48,3 +50,46 @@ def test_speech_is_found_in_a_stream(example):
     assert lines == ["speech from 0.03 to 0.13 s", "speech from 0.19 to 0.21 s"]
     with pytest.raises(SystemExit):
         example("detect_voice.py", "vad.onnx", saved_sound(samples, 48000))
+
+
+def whisper_folder():
+    """After its prompt, the model writes the loudest mel band as a character, then its language, and ends."""
+    encoder = onnx_model("""encoder (float[1, 80, 3000] input_features) => (float[1, 1, 80] last_hidden_state) {
+        peaks = ReduceMax<axes = [2]>(input_features) last_hidden_state = Transpose<perm = [0, 2, 1]>(peaks) }""")
+    decoder = onnx_model("""decoder (int64[1, 1] input_ids, float[1, 1, 80] encoder_hidden_states,
+            float[1, 1, n, 1] "past_key_values.0.decoder.key", float[1, 1, m, 80] "past_key_values.0.encoder.key",
+            bool[1] use_cache_branch)
+        => (float[1, 1, 300] logits, float[1, 1, k, 1] "present.0.decoder.key",
+            float[1, 1, 1, 80] "present.0.encoder.key")
+        <int64[1] zero = {0}, int64[2] two = {0, 1}, int64[1] flat = {-1}, int64[1] one = {1}, int64[1] a = {65},
+         int64[4] prompt = {0, 102, 0, 0}, int64[1] end = {257}, int64 size = {300}, float[2] levels = {0, 9}> {
+        real = Cast<to = 1>(input_ids) row = Unsqueeze(real, two)
+        "present.0.decoder.key" = Concat<axis = 2>("past_key_values.0.decoder.key", row)
+        "present.0.encoder.key" = Unsqueeze(encoder_hidden_states, zero)
+        heard = Concat<axis = 2>("past_key_values.0.encoder.key", "present.0.encoder.key")
+        first = Gather<axis = 2>(heard, zero) bands = Reshape(first, flat) band = ArgMax(bands) letter = Add(band, a)
+        seen = Reshape("present.0.decoder.key", flat) ids = Cast<to = 7>(seen) twice = Concat<axis = 0>(ids, ids)
+        language = Gather(twice, one) script = Concat<axis = 0>(prompt, letter, language, end)
+        count = Size(ids) next = Gather(script, count) column = Unsqueeze(next, two)
+        logits = OneHot(column, size, levels) }""")
+    config = {"decoder_start_token_id": START, "eos_token_id": END, "no_timestamps_token_id": 299, "max_length": 20}
+    config |= {"is_multilingual": True, "lang_to_id": {"<|en|>": ord("e"), "<|fr|>": ord("f")}}
+    config |= {"task_to_id": {"transcribe": 290}, "suppress_tokens": [1], "begin_suppress_tokens": [END]}
+    files = {"generation_config.json": config, "preprocessor_config.json": {"feature_size": 80}}
+    files |= {"onnx/encoder_model.onnx": encoder.SerializeToString()}
+    return str(write_folder("whisper", files | {"onnx/decoder_model_merged.onnx": decoder.SerializeToString()}))
+
+
+def test_speech_is_transcribed_window_by_window(example):
+    """Of Whisper's 80 bands, number 26 peaks at 1006 Hz and number 44 at 2015 Hz."""
+    times = np.arange(35 * 44100) / 44100
+    tones = np.sin(2 * np.pi * times * np.where(times < 25, 1006, 2015)) * (abs(times - 25) > 0.5) * (1 + times) / 40
+    with wave.open("sound.wav", "wb") as file:
+        file.setparams((2, 3, 44100, 0, "NONE", ""))
+        file.writeframes(np.int32(np.repeat(tones, 2) * 2**23).view(np.uint8).reshape(-1, 4)[:, :3].tobytes())
+    folder, low, high = whisper_folder(), chr(65 + 26), chr(65 + 44)
+    assert example("transcribe.py", folder, "sound.wav") == [f"{low}f", f"{high}f"]
+    saved_sound(np.sin(2 * np.pi * 1006 * np.arange(8000) / 8000), 8000)
+    assert example("transcribe.py", folder, "sound.wav", "--language", "en") == [f"{low}e"]
+    with pytest.raises(SystemExit):
+        example("transcribe.py", folder, "whisper/tokenizer.json")

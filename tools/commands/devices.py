@@ -13,7 +13,13 @@ from onert_py.tools.report import Report
 from onert_py.tools.report.machine import machine, machine_text
 from onert_py.tools.report.terminal import joined, say
 
-_OPTIONAL = {"PIL": ("pillow", "pictures"), "h5py": ("h5py", "HDF5 files"), "onnx": ("onnx", "ONNX models")}
+_OPTIONAL = {
+    "PIL": ("pillow", "pictures"),
+    "h5py": ("h5py", "HDF5 files"),
+    "onnx": ("onnx", "ONNX models"),
+    "tokenizers": ("tokenizers", "language models"),
+    "jinja2": ("jinja2", "chat templates"),
+}
 
 
 def add_arguments(parser: ArgumentParser) -> None:

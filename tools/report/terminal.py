@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal
 
 _PIPE_WIDTH = 10_000
+_COMMANDING = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+"""Control characters, and those that reorder a line."""
 
 
 def printable(text: object) -> str:
@@ -16,9 +19,18 @@ def printable(text: object) -> str:
 
 
 def say(*lines: object) -> None:
-    encoding = sys.stdout.encoding or "utf-8"
     for line in lines:
-        print(printable(line).encode(encoding, "backslashreplace").decode(encoding))
+        print(_encodable(printable(line)))
+
+
+def write_prose(text: str) -> None:
+    """At once. Line breaks, tabs and the joiners that some scripts need stay as they are."""
+    print(_encodable(_COMMANDING.sub(lambda found: printable(found[0]), text)), end="", flush=True)
+
+
+def _encodable(text: str) -> str:
+    encoding = sys.stdout.encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def progress(activity: str) -> AbstractContextManager[object]:
