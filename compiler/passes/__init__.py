@@ -1,6 +1,7 @@
 """The transformers that hold for every backend."""
 
 from onert_py.compiler.passes import formulas, linear, redundancy, shapes
+from onert_py.compiler.passes.blocks import BlockWeightFusion
 from onert_py.compiler.passes.dynamic_quantization import DynamicQuantizationFusion
 from onert_py.compiler.passes.folding import ConstantFolding, DeadCodeElimination
 from onert_py.compiler.passes.fusion import ActivationFusion, PadFusion
@@ -22,6 +23,7 @@ def neutral_transformers(main: Graph) -> list[GraphTransformer]:
         HalfWidening(),
         DeadCodeElimination(),
         ConstantFolding(dequantizes=False),
+        BlockWeightFusion(),
         QdqFusion(),
         DequantizeSinking(),
         ConcatRequantization(),

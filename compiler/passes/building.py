@@ -58,9 +58,13 @@ def transposed(operand: Operand, permutation: Shape) -> Operand:
     element, shape = operand.element, None
     if operand.shape is not None and len(operand.shape) <= len(permutation):
         shape = (1,) * (len(permutation) - len(operand.shape)) + operand.shape
-    if element.quantization and not element.quantization.per_tensor:
-        axis = permutation.index(element.quantization.axis + len(permutation) - rank_of(operand))
-        element = Element(element.dtype, replace(element.quantization, axis=axis))
+    if (scales := element.quantization) and (scales.block_size or not scales.per_tensor):
+        added = len(permutation) - rank_of(operand)
+        scales = replace(scales, axis=permutation.index(scales.axis + added))
+        if scales.block_size:
+            grids = (grid[(np.newaxis,) * added].transpose(permutation) for grid in (scales.scales, scales.zero_points))
+            scales = replace(scales, scales=next(grids), zero_points=next(grids))
+        element = Element(element.dtype, scales)
     if operand.data is None:
         return Operand(element, shape and tuple(shape[axis] for axis in permutation), operand.name)
     data: Array = operand.data.reshape(shape or ()).transpose(permutation)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from onert_py.compiler.spelling.terms import NotSpelled, Speller, Term, require, spells
-from onert_py.ir import BOOL, FLOAT32, INT32, INT64, Element, Operand
+from onert_py.ir import BOOL, FLOAT32, INT32, INT64, Array, Element, Operand
 from onert_py.ops.gather import Gather
 from onert_py.ops.linear_algebra import MatrixBandPart
 from onert_py.ops.movement import BroadcastTo
@@ -61,9 +61,17 @@ def dequantizing_gather(speller: Speller, op: Gather, table: Term, indices: Term
     scales, data = table.element.quantization, table.operand.data
     if scales is None or data is None or speller.element != FLOAT32:
         raise NotSpelled
-    require(op.axis == op.batch_dims == 0 and not scales.block_size and (scales.per_tensor or scales.axis == 0))
-    by_row = (len(data), *[1] * (data.ndim - 1))
-    stored = Term(Operand.constant(data, Element(data.dtype)), speller)
-    factors, zero_points = (speller.constant(np.broadcast_to(x, by_row), FLOAT32) for x in scales.spread(data.shape))
-    values, factors, zero_points = (speller.apply(op, x, indices) for x in (stored, factors, zero_points))
-    return (values.cast(FLOAT32) - zero_points) * factors
+    require(op.axis == op.batch_dims == 0 and (scales.per_tensor or bool(scales.block_size) == bool(scales.axis)))
+    grid = scales.scales.shape if scales.block_size else (scales.scales.size, *[1] * (data.ndim - 1))
+
+    def picked(parameters: Array) -> Term:
+        if parameters.min() == parameters.max():
+            return speller.constant(parameters.flat[0], FLOAT32)
+        rows = speller.apply(op, speller.constant(parameters.reshape(grid), FLOAT32), indices)
+        if not scales.block_size:
+            return rows
+        blocks = speller.constant(np.arange(data.shape[scales.axis]) // scales.block_size)
+        return rows.take(blocks, scales.axis - data.ndim)
+
+    values = speller.apply(op, Term(Operand.constant(data, Element(data.dtype)), speller), indices)
+    return (values.cast(FLOAT32) - picked(scales.zero_points)) * picked(scales.scales)

@@ -81,9 +81,13 @@ class Weighted(Op):
                 sums = sums.astype(np.int32)  # they wrap, as in LiteRT
             steps = self.rescale(x.element, weights.element, out)(sums) if out.quantized else sums
             return saturate(steps, out, self.activation)
-        if self.dynamic_range and weights.element.quantization:
+        quantization = weights.element.quantization
+        if self.dynamic_range and quantization and quantization.block_size:
+            rows = self.dynamic_range.rounded(x.data.reshape(-1, weights.shape[-1]), quantization.block_size)
+            sums = products(rows.reshape(x.shape), weights.real())
+        elif self.dynamic_range and quantization:
             values, scales = self.quantized_input(x.data, weights)
-            sums = exact_sums(values).astype(np.float32) * (scales * weights.element.quantization.scales)
+            sums = exact_sums(values).astype(np.float32) * (scales * quantization.scales)
         else:
             real = x.real()
             precision = np.result_type(real.dtype, np.float32)

@@ -10,6 +10,9 @@ import numpy as np
 from onert_py.ir import Array, Element, Op, Shape, Tensor
 from onert_py.ops.quantized import round_away
 
+LEAST_REACH = 1e-30
+"""A block of smaller values counts as reaching this far, so that its scale has an inverse."""
+
 
 class DynamicRange(Enum):
     """How each row of float32 values becomes int8, with a scale of its own."""
@@ -20,6 +23,8 @@ class DynamicRange(Enum):
     """The range, widened to hold 0, becomes -128 to 127."""
     WHOLE_TENSOR = auto()
     """ONNX's rule: all rows share one such range. Values are divided by the scale, and ties go to even."""
+    BLOCKWISE = auto()
+    """As SYMMETRIC, for each stretch of a row that meets one block of weights. Ties go to even."""
 
     def parameters(self, low: Array, high: Array) -> tuple[Array, Array, Array]:
         """The float32 scale, its inverse and the zero point, for rows that span low <= 0 <= high."""
@@ -42,6 +47,15 @@ class DynamicRange(Enum):
         low, high = x.min(axes, keepdims=True, initial=0), x.max(axes, keepdims=True, initial=0)
         scale, inverse, zero_point = self.parameters(low, high)
         return np.clip(round_away(x * inverse + zero_point), -128, 127) - zero_point, scale
+
+    def rounded(self, rows: Array, block_size: int) -> Array:
+        """The numbers that the quantized rows stand for."""
+        if self is not DynamicRange.BLOCKWISE:
+            return np.multiply(*self.quantize(rows))
+        depth = rows.shape[-1]
+        reach = np.maximum.reduceat(np.abs(rows), np.arange(0, depth, block_size), axis=-1)
+        reach = np.maximum(reach, np.float32(LEAST_REACH))[..., np.arange(depth) // block_size]
+        return np.rint(rows * (np.float32(127) / reach)) * (reach / np.float32(127))
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,11 @@ class Function:
     def call_void(self, name: str, *arguments: Value) -> None:
         self.do(f"call {self._declared(name, 'void', arguments)}")
 
+    def prefetch(self, address: Value) -> None:
+        """Into the level-2 cache. Any address will do."""
+        reading, into_level_2, data = (self.literal(I32, flag) for flag in (0, 2, 1))
+        self.call_void("llvm.prefetch.p0", address, reading, into_level_2, data)
+
     def _declared(self, name: str, result: Type | str, arguments: tuple[Value, ...]) -> str:
         self._declarations[name] = f"declare {result} @{name}({', '.join(str(each.type) for each in arguments)})"
         return f"{result} @{name}({', '.join(map(str, arguments))})"

@@ -28,6 +28,7 @@ from onert_py.backends.cpu.runtime.plan import (
 )
 from onert_py.ir import Shape
 from onert_py.ir.dims import MAX_EXTENT, clamped, is_fixed, maximum, minimum, same, symbol
+from onert_py.ops.convolution import FullyConnected
 from onert_py.support.integers import ceil_div
 
 _NO_ROWS = -MAX_EXTENT, -MAX_EXTENT
@@ -93,6 +94,10 @@ class Chain:
     def is_fixed(self) -> bool:
         """Whether the size of an image is a number."""
         return all(is_fixed(*step.source[1:], *step.output[1:]) for step in self.steps)
+
+    @property
+    def is_matrix_product(self) -> bool:
+        return isinstance(self.steps[0].op.head.op, FullyConnected)
 
     def buffer_shapes(self, band: int, block: int | None) -> list[tuple[int, int, int]]:
         """Rows, pixels and channels of each step's buffer, for bands of output rows and blocks of columns."""

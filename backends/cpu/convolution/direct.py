@@ -75,21 +75,15 @@ class WeightedWindowOp(WindowOp):
         super().finish(output_dtype)
         del self.weights.values  # packed by now, and possibly a widened copy
 
-    def panels(self, weights: Array, biases: Array, stored: str, scales: Array | None = None) -> tuple[Ref, int]:
+    def panels(self, weights: Array, biases: Array, stored: str) -> tuple[Ref, int]:
         """Pack [tiles, columns, taps, steps, dot.group] weights as kernels read them. Returns a tile's bytes too."""
         if stored == "int4":
             weights, stored = (weights[:, :, :, ::2] & 15) | (weights[:, :, :, 1::2] << 4), "int8"
         tiles, columns, taps, steps, group = weights.shape
         width = round_up(columns, self.target.lanes)
-        scale_bytes = 0 if scales is None else 4 * width
-        packed = Constant.zeros(
-            tiles, 4 * width + taps * (scale_bytes + steps * width * group * np.dtype(stored).itemsize)
-        )
+        packed = Constant.zeros(tiles, 4 * width + taps * steps * width * group * np.dtype(stored).itemsize)
         packed.values[:, : 4 * columns] = biases.view(np.uint8)
-        by_tap = packed.values[:, 4 * width :].reshape(tiles, taps, -1)
-        if scales is not None:
-            by_tap[:, :, : 4 * columns].view(np.float32)[...] = scales.reshape(tiles, columns, taps).swapaxes(1, 2)
-        body = by_tap[:, :, scale_bytes:].view(stored).reshape(tiles, taps, steps, width, group)
+        body = packed.values[:, 4 * width :].view(stored).reshape(tiles, taps, steps, width, group)
         body[:, :, :, :columns] = np.moveaxis(weights, 1, 3)
         self.weight_bytes += packed.values.nbytes
         self.constants.append(packed)
@@ -114,8 +108,6 @@ class DenseConvolution(WeightedWindowOp, TiledWindowOp):
         self._stored = self.weights.narrowest() if few_pixels or self.weights.keeps_small else self.dot.weight
         # Neighbouring taps of a row are one run of memory, unless dilation or other groups lie between them.
         self._taps = (self.kernel[0], 1 if self.groups == self.window.dilations[1] == 1 else self.kernel[1])
-        if self.weights.block_scales is not None:
-            self._taps = (1, self.weights.block_scales.shape[1])
         by_tap = self.weights.values.reshape(self.outputs, self._taps[0] * self._taps[1], -1)
         by_tap = _padded(by_tap, 2, self.dot.group * (2 if self._stored == "int4" else 1))
         self._steps = by_tap.shape[2] // self.dot.group
@@ -132,7 +124,7 @@ class DenseConvolution(WeightedWindowOp, TiledWindowOp):
 
     def _best_split(self, columns: int, few_pixels: bool) -> int:
         """See PackedGemm.split. Arm's registers are too short to need it."""
-        if self.target.is_arm or self._stored == "int4" or self.weights.block_scales is not None:
+        if self.target.is_arm or self._stored == "int4":
             return 1
 
         def across(split: int) -> int:
@@ -148,12 +140,12 @@ class DenseConvolution(WeightedWindowOp, TiledWindowOp):
 
     def _pack(self, weights: Array, per_group: int, width: int) -> list[TileRun]:
         def run(first: int, columns: int, count: int, source_step: int = 0) -> TileRun:
-            part, scales = slice(first, first + columns * count), self.weights.block_scales
+            part = slice(first, first + columns * count)
             split = self._splits[columns]
             tiles = weights[part].reshape(count, columns, weights.shape[1], -1, split, self.dot.group)
             tiles = np.moveaxis(tiles, 4, 2).reshape(count, columns * split, *tiles.shape[2:4], self.dot.group)
             biases = _padded(self.weights.biases[part].reshape(-1, 1), 1, split).reshape(count, -1)
-            packed = self.panels(tiles, biases, self._stored, None if scales is None else scales[part])
+            packed = self.panels(tiles, biases, self._stored)
             return TileRun(first, columns, count, *packed, first // per_group * group_bytes, source_step)
 
         group_bytes = self.depth * self._item_size
@@ -182,12 +174,11 @@ class DenseConvolution(WeightedWindowOp, TiledWindowOp):
 
     def kernel_for(self, tile: TileFields, source: View) -> tuple[Tiled, list[int]]:
         row_step, tap_step = (stride * step for stride, step in zip(source.strides, self.window.dilations))
-        in_blocks = self.weights.block_scales is not None
-        tap_step = self._steps * self._item_size if in_blocks else tap_step * (self._taps[1] > 1)
+        tap_step *= self._taps[1] > 1
         prefetches = self.weight_bytes >= _COLD_WEIGHT_BYTES and self._stored == self.dot.weight and tile[0] > 2
         split = self._splits[tile[1]]
         walk = self._taps, tap_step, self._steps // split
-        return PackedGemm(*tile, self.dot, self._stored, in_blocks, *walk, prefetches, split), [row_step]
+        return PackedGemm(*tile, self.dot, self._stored, *walk, prefetches, split), [row_step]
 
     def cycles_per_vector(self) -> float:
         return self._taps[0] * self._taps[1] * self._steps * self._cycles_per_dot()

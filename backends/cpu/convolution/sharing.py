@@ -20,6 +20,8 @@ from onert_py.support.integers import ceil_div, round_up
 
 _LEVEL_1_BYTES = 32 << 10
 _LEAST_BLOCK = 32
+_FEW_ROWS = 16
+"""Of a matrix, for each thread. So few are done before their weights have been read."""
 
 
 class _Share(NamedTuple):
@@ -34,6 +36,8 @@ def add_chain(plan: Plan, chain: Chain, machine: Machine) -> None:
     """Threads take whole images if there are enough, and otherwise rows or columns of each."""
     images = chain.steps[-1].output[0]
     cycles = sum(_scaled(math.prod(x.output[1:3]), x.cycles_per_pixel(x.output[3])) for x in chain.steps)
+    if chain.is_matrix_product:  # with few rows, the time goes into reading the weights
+        cycles += chain.steps[0].op.weight_bytes // BYTES_PER_CYCLE
     count = machine.task_count(images * cycles)
     sharing = (_FixedImages if chain.is_fixed else _AnyImages)(plan, chain, machine)
     has_enough = 0 if same(images, 1) and not is_fixed(count) else reaches(images, count)
@@ -136,14 +140,25 @@ class _AnyImages(_Sharing):
         return shared_out(self.images, count, lambda part: emitter.task(part, bands, blocks))
 
     def within_images(self, count: int) -> Task:
-        every, weight_bytes = Span(0, self.images), sum(step.op.weight_bytes for step in self.chain.steps)
-        if self.has_blocks and self.row_granule == 1 and weight_bytes >= self.machine.cache_bytes // 2:
-            shares = parts(range(self.columns), self.machine.threads, self.granule)  # so each reads only some weights
-            emitter, block, band = self._emitter(len(shares[0]))
-            return forked(
-                [emitter.task(every, self._bands(Span(0, self.rows), band), _blocks(x, block)) for x in shares]
-            )
-        emitter, block, band = self._emitter(self.columns)
+        """Cut by columns, each thread reads only some of the weights."""
+        weight_bytes = sum(step.op.weight_bytes for step in self.chain.steps)
+        if not self.has_blocks or self.row_granule > 1:
+            by_columns = 0
+        elif weight_bytes >= self.machine.cache_bytes // 2:
+            by_columns = 1
+        elif self.chain.is_matrix_product:
+            by_columns = minimum(reaches(count, 2), reaches(_FEW_ROWS * self.machine.threads, self.rows))
+        else:
+            by_columns = 0
+        return when(by_columns, self._by_columns) + when(1 - by_columns, lambda: self._by_rows(count))
+
+    def _by_columns(self) -> Task:
+        every, shares = Span(0, self.images), parts(range(self.columns), self.machine.threads, self.granule)
+        emitter, block, band = self._emitter(len(shares[0]))
+        return forked([emitter.task(every, self._bands(Span(0, self.rows), band), _blocks(x, block)) for x in shares])
+
+    def _by_rows(self, count: int) -> Task:
+        every, (emitter, block, band) = Span(0, self.images), self._emitter(self.columns)
         blocks = _blocks(range(self.columns), block)
 
         def task(granules: Span) -> Task:

@@ -11,11 +11,13 @@ from onert_py.backends.cpu.codegen.dot import FLOATS, Dot, integer_dot
 from onert_py.backends.cpu.codegen.fixed_point import to_int32
 from onert_py.backends.cpu.codegen.values import F32, F64, I32
 from onert_py.backends.cpu.formula.tensor_values import NARROW, TensorValue, requantized, sign_offset
+from onert_py.backends.cpu.kernels.block_quantizer import STEP
 from onert_py.backends.cpu.kernels.formula import Expr
 from onert_py.backends.cpu.refusal import require
 from onert_py.backends.cpu.target import Target
 from onert_py.ir import FLOAT32, INT32, Array, Node, Tensor
 from onert_py.ops.convolution import Conv, FullyConnected, Weighted, bias_in_steps
+from onert_py.ops.dynamic_range import DynamicRange
 from onert_py.ops.quantized import UNBOUNDED, Rounding
 
 
@@ -34,7 +36,7 @@ def check_numbers(node: Node) -> None:
         reach = 0 if out == INT32 else max(abs(limit - x.zero_point) for limit in x.limits)  # plain sums may wrap
         if bias and bias.element.dtype.kind != "f":
             require(np.abs(bias.tensor.data).max() < 2**37, "the bias is too large to add in float64")
-    elif not node.op.dynamic_range:
+    elif not node.op.dynamic_range or has_packed_blocks(node):
         return
     scales = weights.element.quantization
     by_output = scales and not scales.block_size and (scales.per_tensor or scales.axis == 0)
@@ -46,6 +48,22 @@ def check_numbers(node: Node) -> None:
         )
 
 
+def has_packed_blocks(node: Node) -> bool:
+    """Whether it is a dense layer on floats whose weights stay in their blocks of few bits."""
+    op, weights = node.op, node.input(1).element
+    blocks = weights.quantization
+    if not isinstance(op, FullyConnected) or not blocks or not blocks.block_size or blocks.axis != 1:
+        return False
+    if weights.dtype != np.int8 or node.input(0).element != FLOAT32:
+        return False
+    if op.dynamic_range is None:
+        return blocks.block_size * (blocks.bits or 8) % 32 == 0
+    may_meet = op.dynamic_range is DynamicRange.BLOCKWISE or (
+        op.dynamic_range is DynamicRange.ASYMMETRIC and blocks.bits in (2, 4)
+    )
+    return may_meet and blocks.block_size % STEP == 0
+
+
 class Weights(ABC):
     dot: Dot
     values: Array
@@ -53,8 +71,6 @@ class Weights(ABC):
     """What the sums start from."""
     fill: float = 0
     """The input value that stands for zero."""
-    block_scales: Array | None = None
-    """[outputs, blocks], if each block of the depth has a factor of its own."""
     keeps_small = False
     """The model chose narrow weights to save memory, so they are not widened for speed."""
 
@@ -87,14 +103,7 @@ class FloatWeights(Weights):
     def __init__(self, node: Node, target: Target) -> None:
         super().__init__(node, target)
         self.dot, self.biases = FLOATS, self.bias.real().ravel().astype(np.float32)
-        blocks = self.tensor.element.quantization
-        in_blocks = blocks and blocks.block_size and blocks.axis == 1 and self.tensor.dtype.itemsize == 1
-        if blocks and in_blocks and isinstance(self.op, FullyConnected):
-            self.keeps_small = blocks.block_size % 2 == self.tensor.shape[1] % blocks.block_size == 0
-        if blocks and self.keeps_small and _fits(values := _centered(self.tensor), 8):
-            self.values, self.block_scales = values, blocks.scales
-        else:
-            self.values = self.tensor.real().astype(np.float32, copy=False)
+        self.values = self.tensor.real().astype(np.float32, copy=False)
 
     def result(self, sums: Expr, tiles_start_even: bool) -> TensorValue:
         return TensorValue(FLOAT32, sums.clamp(*self.op.activation))

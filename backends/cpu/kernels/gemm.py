@@ -22,8 +22,6 @@ class PackedGemm(Tiled):
     dot: Dot
     stored: str
     """The weights' dtype in memory, which may be narrower than the dot's. 'int4' has two steps in each byte."""
-    scaled: bool
-    """Each tap's weights follow a float32 factor for each column."""
     taps: tuple[int, int]
     tap_step: int
     """The source's stride from tap to tap within a row."""
@@ -46,16 +44,15 @@ class PackedGemm(Tiled):
         for tap_row in f.range(self.taps[0], carried=state):
             for tap in f.range(self.taps[1], carried=state):
                 source = tile.source + tap_row * tile.extras[0] + tap * self.tap_step
-                scales = self._floats_before_weights(f, state) if self.scaled else []
                 if rounds:
                     for offset in f.range(rounds * unroll * self._step_bytes, unroll * self._step_bytes, state):
                         if self.prefetches:
                             self._prefetch(
                                 f, tile, (tap_row * self.taps[1] + tap) * self.steps * self._step_bytes + offset
                             )
-                        self._multiply(f, tile, source + offset, unroll, scales, state)
+                        self._multiply(f, tile, source + offset, unroll, state)
                 if rest:
-                    self._multiply(f, tile, source + rounds * unroll * self._step_bytes, rest, scales, state)
+                    self._multiply(f, tile, source + rounds * unroll * self._step_bytes, rest, state)
         return self._final(f, state[1:])
 
     @property
@@ -71,15 +68,12 @@ class PackedGemm(Tiled):
         panel = self.taps[0] * self.taps[1] * self.steps * step
         quarters_done = (tile.pixels_before * (panel // (4 * self.pixels))).at_most(panel)
         address = tile.weights + panel + quarters_done + depth_done * (step // (4 * self._step_bytes))
-        reading, into_level_2, data = (f.literal(I32, flag) for flag in (0, 2, 1))
-        f.call_void("llvm.prefetch.p0", address, reading, into_level_2, data)
+        f.prefetch(address)
 
     def _steps_per_load(self, f: Function) -> int:
         return f.target.vector_bytes // self._step_bytes
 
-    def _multiply(
-        self, f: Function, tile: TileSource, source: Value, steps: int, scales: list[Value], state: list[Value]
-    ) -> None:
+    def _multiply(self, f: Function, tile: TileSource, source: Value, steps: int, state: list[Value]) -> None:
         """Add `steps` dot products to the sums in `state`, and advance its weights."""
         pixels = [source + tile.pixel_step * pixel for pixel in range(self.pixels)]
         # Arm multiplies by one lane of a register, so a load serves several steps; x86 broadcasts as it loads.
@@ -90,9 +84,8 @@ class PackedGemm(Tiled):
         for step in range(steps):
             weights = load_row(state[0], stored, across)
             if self.stored == "int4":
-                weights = [_nibbles(pairs.to(I32 if wanted == F32 else wanted), step % 2) for pairs in weights]
+                weights = [_nibbles(pairs.to(wanted), step % 2) for pairs in weights]
             weights = [values.to(wanted) for values in weights]
-            weights = [values * scale for values, scale in zip(weights, scales)] or weights
             # Newer Arm cores finish with one register of weights before they load the next, to fit a taller tile.
             for columns in [[at] for at in range(across)] if f.target.has("dotprod") else [list(range(across))]:
                 for row in range((len(state) - 1) // across):
@@ -101,11 +94,6 @@ class PackedGemm(Tiled):
                         at = 1 + row * across + column
                         state[at] = self.dot.add(state[at], inputs, weights[column])
             state[0] += across * stored.size * (self.stored != "int4" or step % 2)
-
-    def _floats_before_weights(self, f: Function, state: list[Value]) -> list[Value]:
-        register, start = F32 * f.target.lanes, state[0]
-        state[0] += self._across(f) * register.size
-        return [(start + at * register.size).load(register) for at in range(self._across(f))]
 
     @property
     def _group_type(self) -> Type:

@@ -7,6 +7,7 @@ import operator
 from collections.abc import Sequence
 
 from onert_py.backends.cpu.convolution.bands import BoundWindowOp, Chain
+from onert_py.backends.cpu.convolution.blocks import BlockDense
 from onert_py.backends.cpu.convolution.direct import (
     DenseConvolution,
     DepthwiseConvolution,
@@ -17,7 +18,7 @@ from onert_py.backends.cpu.convolution.direct import (
 from onert_py.backends.cpu.convolution.input_quantizer import InputQuantizer
 from onert_py.backends.cpu.convolution.pooling import PoolWindowOp, check_pool
 from onert_py.backends.cpu.convolution.sharing import add_chain
-from onert_py.backends.cpu.convolution.weights import DynamicRangeWeights
+from onert_py.backends.cpu.convolution.weights import DynamicRangeWeights, has_packed_blocks
 from onert_py.backends.cpu.convolution.window_op import WindowOp
 from onert_py.backends.cpu.convolution.winograd import WinogradConvolution, winograd_side
 from onert_py.backends.cpu.formula.tensor_values import converter
@@ -76,6 +77,8 @@ class ChainLayer(NativeLayer[Op]):
         head, target = nodes[0], self.machine.target
         if isinstance(head.op, Pool):
             return PoolWindowOp(nodes, target)
+        if has_packed_blocks(head):
+            return BlockDense(nodes, target)
         if is_depthwise(head):
             return DepthwiseConvolution(nodes, target)
         if nodes == self.members and (side := winograd_side(head, target)):
@@ -129,7 +132,7 @@ class ChainLayer(NativeLayer[Op]):
         is_matrix = isinstance(head.op, FullyConnected)
         if isinstance(op, WeightedWindowOp) and not is_matrix:
             require(source[3] == op.groups * op.depth, "the input has other channels than declared")
-        channels = op.groups * op.depth if isinstance(op, WeightedWindowOp) else operator.index(source[3])
+        channels = op.groups * op.depth if isinstance(op, WeightedWindowOp | BlockDense) else operator.index(source[3])
         is_pointwise = isinstance(op, DenseConvolution) and op.kernel == op.window.strides == (1, 1)
         if is_matrix or (is_pointwise and len(self.ops) == 1 and all(map(same, source[:3], output[:3]))):
             # Nothing ties pixels to their neighbours, so all of them can be one column, cut anywhere.

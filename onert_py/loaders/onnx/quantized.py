@@ -13,6 +13,7 @@ from onnx import helper
 
 from onert_py.errors import UnsupportedError
 from onert_py.ir import FLOAT32, INT32, Element, Op, Operand, Quantization
+from onert_py.loaders.onnx.blocks import in_blocks, is_few_bits
 from onert_py.loaders.onnx.casts import cast
 from onert_py.loaders.onnx.convolution import conv_of
 from onert_py.loaders.onnx.layout import binary, channels_last, channels_second
@@ -121,10 +122,19 @@ def quantize_linear(operator: Operator) -> Operand:
 @converts("DequantizeLinear")
 def dequantize_linear(operator: Operator) -> Operand:
     x, scale, zero_point = operator.input(0), operator.input(1), operator.optional_input(2)
-    real = dequantized(
-        operator, x, scale, zero_point, operator.attribute("axis", 1), operator.attribute("block_size", 0)
-    )
-    return cast(operator, real, scale.element if operator.proto.domain == "com.microsoft" else operator.output.element)
+    axis, block = operator.attribute("axis", 1), operator.attribute("block_size", 0)
+    element = scale.element if operator.proto.domain == "com.microsoft" else operator.output.element
+    if weights := _constant_in_blocks(x, scale, zero_point, axis, block):
+        return operator.compute(Dequantize(), [weights], element)
+    return cast(operator, dequantized(operator, x, scale, zero_point, axis, block), element)
+
+
+def _constant_in_blocks(x: Operand, scale: Operand, zero_point: Operand | None, axis: int, block: int) -> Operand | None:
+    zeros = zero_point.data if zero_point else 0
+    if block < 1 or x.data is None or scale.data is None or zeros is None or not is_few_bits(x.data):
+        return None
+    is_plain = scale.data.ndim == x.data.ndim > 0 and scale.data.dtype in (np.float16, np.float32)
+    return in_blocks(x.data, scale.data, zeros, axis, block) if is_plain and np.isfinite(scale.data).all() else None
 
 
 @converts("DynamicQuantizeLinear")

@@ -60,6 +60,14 @@ def _dynamic_range(x: Operand, weights: Operand, asymmetric: bool) -> DynamicRan
     return DynamicRange.ASYMMETRIC if asymmetric else DynamicRange.SYMMETRIC
 
 
+def _rule_for_blocks(operator: Operator) -> DynamicRange | None:
+    """LiteRT quantizes whole rows whatever the options say. onert leaves it to ggml, which goes block by block."""
+    x, weights = operator.input(0).element, operator.input(1).element
+    if x.dtype != np.float32 or not (weights.quantization and weights.quantization.block_size):
+        return None
+    return DynamicRange.BLOCKWISE if operator.schema.is_circle else DynamicRange.ASYMMETRIC
+
+
 def _weights(operator: Operator) -> Operand:
     """Early converters declared the int8 weights of a float layer as uint8."""
     weights = operator.input(1)
@@ -141,7 +149,7 @@ def fully_connected(operator: Operator) -> None:
     layout = operator.schema.enum_name("FullyConnectedOptionsWeightsFormat", options.WeightsFormat())
     if layout != "DEFAULT":
         weights, rounding = _unshuffled(weights, layout), Rounding.TWICE
-    dynamic_range = _dynamic_range(x, weights, options.AsymmetricQuantizeInputs())
+    dynamic_range = _dynamic_range(x, weights, options.AsymmetricQuantizeInputs()) or _rule_for_blocks(operator)
     bias = operator.optional_input(2)
     narrow_sums = _has_narrow_sums(operator, options, x, bias)
     op = FullyConnected(options.KeepNumDims(), rounding=rounding, dynamic_range=dynamic_range, narrow_sums=narrow_sums)

@@ -3,6 +3,7 @@
 from onert_py.loaders.onnx.contrib import (  # noqa: F401  (they register their converters)
     activations,
     attention,
+    blockwise,
     codebooks,
     dynamic_range,
     embedding,

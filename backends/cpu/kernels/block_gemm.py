@@ -1,0 +1,175 @@
+"""Matrix products whose weights have a scale for each block of the depth, and stay as few bits in memory."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from onert_py.backends.cpu.codegen.block_dot import BlockDot, real_weights
+from onert_py.backends.cpu.codegen.function import Function
+from onert_py.backends.cpu.codegen.values import F32, I8, I32, Value
+from onert_py.backends.cpu.codegen.vectors import split
+from onert_py.backends.cpu.kernels.block_quantizer import BLOCK_TRAILER, NEGATED_SUM, ROW_HEADER, SCALE, START
+from onert_py.backends.cpu.kernels.tiled import Tiled, TileSource
+from onert_py.support.integers import ceil_div
+
+VECTORS = 2
+"""A tile's weights are this many registers of columns wide, whatever its columns."""
+_AHEAD = 4096
+"""Bytes between the weights in use and those being fetched. A core's own prefetcher stops at the end of a page."""
+_MOST_UNROLLED = 32
+"""Values of a block."""
+
+
+@dataclass(frozen=True)
+class _BlockGemm(Tiled):
+    """A tile's weights are a float32 bias and the float32 sum of each column, and then for each block: a float32 scale
+    for each column, perhaps an int8 zero point for each, and the codes as codegen.block_dot describes them.
+    """
+
+    depth: int
+    block_size: int
+    has_zero_points: bool
+
+    extra_arguments = 0
+    columns_outermost = True
+
+    @property
+    @abstractmethod
+    def weight_bits(self) -> int: ...
+
+    def _floats(self, f: Function, pointer: Value) -> list[Value]:
+        return split(pointer.load(F32 * (VECTORS * f.target.lanes)), f.target.lanes)
+
+    def _blocks(self, f: Function, weights: Value, count: int, sums: list[Value]) -> Iterator[tuple[Value, Value]]:
+        """The number and the address of each."""
+        size = self._block_bytes(f)
+        for block in f.range(count, carried=sums) if count else ():
+            start = weights + 8 * VECTORS * f.target.lanes + block * size
+            for line in range(0, size, 64):
+                f.prefetch(start + (_AHEAD + line))
+            yield block, start
+
+    def _block_bytes(self, f: Function) -> int:
+        return VECTORS * f.target.lanes * (4 + self.has_zero_points + self.block_size * self.weight_bits // 8)
+
+    def _parts(self, f: Function, block: Value) -> tuple[list[Value], list[Value], Value]:
+        """The scales, any zero points, and the address of the codes."""
+        width = VECTORS * f.target.lanes
+        points = split((block + 4 * width).load(I8 * width).to(F32), f.target.lanes) if self.has_zero_points else []
+        return self._floats(f, block), points, block + (4 + self.has_zero_points) * width
+
+    def _needed(self, f: Function, sums: list[Value]) -> list[Value]:
+        return [total for at, total in enumerate(sums) if at % VECTORS < self.vectors(f)]
+
+
+@dataclass(frozen=True)
+class IntegerBlockGemm(_BlockGemm):
+    """The source is what BlockQuantizer writes."""
+
+    dot: BlockDot
+
+    @property
+    def weight_bits(self) -> int:
+        return self.dot.bits
+
+    def accumulate(self, f: Function, tile: TileSource) -> list[Value]:
+        rows = [tile.source + tile.pixel_step * pixel for pixel in range(self.pixels)]
+        biases, column_sums = (self._floats(f, tile.weights + at * VECTORS * f.target.vector_bytes) for at in (0, 1))
+        sums = [total.fma(row.load(F32), bias) for row in rows for total, bias in zip(column_sums, biases)]
+        for block, weights in self._blocks(f, tile.weights, ceil_div(self.depth, self.block_size), sums):
+            start = tile.source + ROW_HEADER + block * (self.block_size + BLOCK_TRAILER)
+            values = [start + tile.pixel_step * pixel for pixel in range(self.pixels)]
+            scales, zero_points, codes = self._parts(f, weights)
+            zero_points = [points * self.dot.factor for points in zero_points] if self.dot.factor > 1 else zero_points
+            totals = self._products(f, values, codes)
+            for at, total in enumerate(totals):
+                trailer, column = values[at // VECTORS] + self.block_size, at % VECTORS
+                real = total.to(F32)
+                if zero_points:
+                    real = zero_points[column].fma((trailer + NEGATED_SUM).load(F32), real)
+                sums[at] = real.fma(scales[column] * (trailer + SCALE).load(F32), sums[at])
+        return self._needed(f, sums)
+
+    def _products(self, f: Function, rows: list[Value], codes: Value) -> list[Value]:
+        """Of one block, as int32."""
+        stretch = self._stretch
+        starts = [(row + (self.block_size + START)).load(I32).splat(f.target.lanes) for row in rows]
+        totals = [start if self.dot.code_offset else start.like(0) for start in starts for _ in range(VECTORS)]
+        for at in f.range(self.block_size, stretch, totals):
+            is_only = stretch == self.block_size
+            some_codes = codes if is_only else codes + at * (VECTORS * f.target.lanes * self.dot.bits // 8)
+            self._add_stretch(f, rows if is_only else [row + at for row in rows], some_codes, totals)
+        return totals
+
+    @property
+    def _stretch(self) -> int:
+        """The values of a block that one round of the inner loop takes."""
+        return _MOST_UNROLLED if self.block_size % _MOST_UNROLLED == 0 else _MOST_UNROLLED // 2
+
+    def _add_stretch(self, f: Function, rows: list[Value], codes: Value, totals: list[Value]) -> None:
+        dot, steps = self.dot, self._stretch // self.dot.group
+        down, across = dot.partials_for(self.pixels, VECTORS)
+        register, packed = dot.partial_type(f.target), I8 * (VECTORS * f.target.lanes * dot.group)
+        are_totals = register == totals[0].type and across == VECTORS
+        for first in range(0, steps, dot.most_steps):
+            partials = [
+                [totals[row * across + at] if are_totals else f.literal(register, 0) for at in range(across)]
+                for row in range(down)
+            ]
+            for step in range(first, min(first + dot.most_steps, steps)):
+                word, field = divmod(step, dot.fields)
+                weights = split(dot.weights((codes + word * packed.size).load(packed), field), packed.lanes // across)
+                for partial, inputs in zip(partials, dot.inputs(rows, step * dot.group)):
+                    partial[:] = (dot.add(each, inputs, column) for each, column in zip(partial, weights))
+            added = [each for row in dot.totals(partials) for each in row]
+            totals[:] = added if are_totals else map(Value.__add__, totals, added)
+
+
+@dataclass(frozen=True)
+class FloatBlockGemm(_BlockGemm):
+    """The source is floats. The codes are signed, in groups of four, and a block is whole 32-bit words of them."""
+
+    bits: int
+
+    @property
+    def weight_bits(self) -> int:
+        return self.bits
+
+    def accumulate(self, f: Function, tile: TileSource) -> list[Value]:
+        sums = self._floats(f, tile.weights) * self.pixels
+        whole, rest = divmod(self.depth, self.block_size)
+        for block, weights in self._blocks(f, tile.weights, whole, sums):
+            self._add_block(f, tile, tile.source + block * (4 * self.block_size), weights, self.block_size, sums)
+        if rest:
+            weights = tile.weights + (8 * VECTORS * f.target.lanes + whole * self._block_bytes(f))
+            self._add_block(f, tile, tile.source + 4 * whole * self.block_size, weights, rest, sums)
+        return self._needed(f, sums)
+
+    def _add_block(
+        self, f: Function, tile: TileSource, source: Value, weights: Value, count: int, sums: list[Value]
+    ) -> None:
+        scales, zero_points, codes = self._parts(f, weights)
+        packed, per_word = I8 * (4 * VECTORS * f.target.lanes), 32 // self.bits
+        # A short tile has registers to spare for a block's own sums, and then scales those in place of each weight.
+        scales_late = self.pixels <= 2
+        partials = [sums[0].like(0)] * len(sums) if scales_late else sums
+
+        def add_word(word: Value | int, values: int) -> None:
+            loaded, inputs = (codes + word * packed.size).load(packed), source + word * (4 * per_word)
+            for position in range(values):
+                real = real_weights(loaded, self.bits, position)
+                real = list(map(Value.__sub__, real, zero_points)) or real
+                real = real if scales_late else list(map(Value.__mul__, real, scales))
+                for pixel in range(self.pixels):
+                    x = (inputs + tile.pixel_step * pixel + 4 * position).load(F32).splat(f.target.lanes)
+                    for at, column in enumerate(real, pixel * VECTORS):
+                        partials[at] = x.fma(column, partials[at])
+
+        words, rest = divmod(count, per_word)
+        for word in f.range(words, carried=partials) if words else ():
+            add_word(word, per_word)
+        add_word(words, rest)
+        if scales_late:
+            sums[:] = (partial.fma(scales[at % VECTORS], sums[at]) for at, partial in enumerate(partials))
