@@ -11,7 +11,7 @@ from onert_py.exec.job import Job, Schedule
 from onert_py.exec.linear import DynamicStep, LinearExecutor, Step
 from onert_py.exec.stage import Stage
 from onert_py.ir import Graph, Node, Operand
-from onert_py.ir.graph import needed_for
+from onert_py.ir.graph import computed_for, needed_for
 from onert_py.ir.shapes import Tensors
 from onert_py.ir.timing import Timing, steering_inputs, timings
 from onert_py.plugin import Backend, ContextData, TensorRegistry
@@ -35,9 +35,12 @@ def create_executor(
         for node, function in context.gen_kernels().items()
     }
     executor: type[LinearExecutor] = pkgutil.resolve_name(f"onert_py.exec.{kind.lower()}:{kind}Executor")
-    return executor(
-        graph.inputs, graph.outputs, _Cutter(graph, timing_of, jobs, registry, executor.schedule, is_main).steps
-    )
+    cutter = _Cutter(graph, timing_of, jobs, registry, executor.schedule, is_main)
+    result = executor(graph.inputs, graph.outputs, cutter.steps)
+    for stage in (step for step in result.steps if isinstance(step, Stage)):
+        for node in set(stage.nodes).difference(stage.arithmetic, (job.node for job in stage.schedule.jobs)):
+            node.backend, node.reason = "builtin", "only its shape is needed, so it does not run"
+    return result
 
 
 def _job(node: Node, function: IFunction, registry: TensorRegistry, backends: Mapping[str, Backend]) -> Job:
@@ -100,7 +103,8 @@ class _Cutter:
         self, nodes: list[Node], inputs: Sequence[Operand], outputs: Sequence[Operand], is_whole_model: bool
     ) -> Stage:
         steering = {x for node in nodes for x in steering_inputs(node, self.timing_of[node])}
-        jobs = [self.jobs[node] for node in nodes if node in self.jobs]
+        computing = computed_for(outputs, nodes)
+        jobs = [self.jobs[node] for node in computing if node in self.jobs]
         return Stage(
             nodes,
             {node for node in nodes if node not in self.jobs},

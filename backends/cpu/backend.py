@@ -10,6 +10,7 @@ from onert_py.backends.cpu import host
 from onert_py.backends.cpu.fusion import ChannelwiseFusion, DepthFirstFusion, ElementwiseFusion, EpilogueFusion
 from onert_py.backends.cpu.machine import Machine
 from onert_py.backends.cpu.registry import KERNELS
+from onert_py.backends.cpu.view_fusion import AttentionFusion, ViewFusion
 from onert_py.errors import BackendError
 from onert_py.ir import Node
 from onert_py.options import Options
@@ -36,4 +37,5 @@ class CpuBackend(Backend):
         return self._found[node]
 
     def transformers(self) -> Sequence[GraphTransformer]:
-        return ElementwiseFusion(), EpilogueFusion(), ChannelwiseFusion(self.machine), DepthFirstFusion(self.machine)
+        chains = ChannelwiseFusion(self.machine), DepthFirstFusion(self.machine)
+        return AttentionFusion(), ViewFusion(), ElementwiseFusion(), EpilogueFusion(), *chains

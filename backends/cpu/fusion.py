@@ -23,7 +23,7 @@ _FEW_WEIGHTS = 4096
 ELEMENTWISE, CHAIN = "ElementwiseChain", "WindowOpChain"
 
 
-class _CpuFusion(RewriteRule):
+class CpuFusion(RewriteRule):
     compatible_backends = frozenset({"cpu"})
 
     def _feeder(self, operand: Operand | None, node: Node, links: Links) -> Node | None:
@@ -31,7 +31,7 @@ class _CpuFusion(RewriteRule):
         return feeder if feeder and feeder.backend == node.backend else None
 
 
-class ElementwiseFusion(_CpuFusion):
+class ElementwiseFusion(CpuFusion):
     """Elementwise nodes become one formula, unless that would repeat work along a broadcast."""
 
     def rewrite(self, node: Node, links: Links) -> list[Node] | None:
@@ -47,7 +47,7 @@ class ElementwiseFusion(_CpuFusion):
         return [Fused.node(ELEMENTWISE, members)] if len(members) > 1 else None
 
 
-class EpilogueFusion(_CpuFusion):
+class EpilogueFusion(CpuFusion):
     """Elementwise nodes, a residual add for one, are applied to a window op's sums while those are in registers."""
 
     def rewrite(self, node: Node, links: Links) -> list[Node] | None:
@@ -64,7 +64,7 @@ class EpilogueFusion(_CpuFusion):
         return None
 
 
-class _ChainFusion(_CpuFusion):
+class _ChainFusion(CpuFusion):
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, cast
 
-from onert_py.backends.cpu import fusion
+from onert_py.backends.cpu import fusion, view_fusion
 from onert_py.backends.cpu.formula.builder import LOWERED_OPS
 from onert_py.backends.cpu.formula.tensor_values import NARROW
 from onert_py.backends.cpu.layers.base import NativeLayer
@@ -76,7 +76,9 @@ _register("fourier:RowTransformLayer", ["Rfft2D"], ("float32",))
 _register("gather:GatherLayer", ["Gather", "GatherND"], None)
 _register("gather:GatherElementsLayer", ["GatherElements"], None)
 _register("scatter:ScatterLayer", ["ScatterND", "ScatterElements"], None)
-_register("scatter:UpdateSliceLayer", ["DynamicUpdateSlice"], None)
+_register("cache:CacheLayer", ["DynamicUpdateSlice", "CacheUpdate", view_fusion.CACHE], None)
+_register("attention:AttentionLayer", [view_fusion.ATTENTION], None)
+_register("rotary:RotaryLayer", ["RoPE", view_fusion.ROTARY], None)
 _register("ranges:RangeLayer", ["Range"], None)
 _register("resize:ResizeLayer", ["ResizeBilinear", "ResizeNearest"])
 _register("resample:ResampleLayer", ["Resample"], None)

@@ -10,6 +10,7 @@ from onert_py.compiler.passes.layout import TransposeSinking
 from onert_py.compiler.passes.quantization import QdqFusion, QuantizedMaxPool
 from onert_py.compiler.passes.quantized_movement import ConcatRequantization, DequantizeSinking
 from onert_py.compiler.passes.resampling import ResampleToResize
+from onert_py.compiler.passes.rotary import RotaryFusion
 from onert_py.compiler.passes.tables import TableFusion
 from onert_py.ir import Graph
 from onert_py.ir.facts import Facts
@@ -31,7 +32,7 @@ def neutral_transformers(main: Graph) -> list[GraphTransformer]:
         shapes.ShapeFolding(facts),
         ConstantFolding(),
         redundancy.NoOpElimination(),
-        redundancy.CommonSubexpressions(),
+        redundancy.CommonSubexpressions(facts),
         redundancy.IdentityElimination(),
         shapes.ShapeInference(facts),
         formulas.HardSwishFusion(),
@@ -39,6 +40,7 @@ def neutral_transformers(main: Graph) -> list[GraphTransformer]:
         formulas.GeluTanhFusion(),
         formulas.LayerNormFusion(),
         formulas.RmsNormFusion(),
+        RotaryFusion(facts),
         ResampleToResize(facts),
         linear.MatMulToFullyConnected(),
         TransposeSinking(facts),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import ClassVar
 
 from onert_py.compiler.passes.building import constant_integers, rank_of
@@ -11,6 +12,7 @@ from onert_py.ir import FLOAT32, Links, Node, Op
 from onert_py.ops.elementwise import Binary, Clamp, Unary
 from onert_py.ops.normalization import Normalize
 from onert_py.ops.reduction import Reduce
+from onert_py.ops.reshape import ExpandDims, Reshape
 from onert_py.plugin import RewriteRule
 
 _X = named("x")
@@ -31,14 +33,22 @@ def _is_hard_sigmoid(node: Node) -> bool:
     return math.isclose(op.parameters[0], 1 / 6, rel_tol=1e-5) and op.parameters[1] == 0.5
 
 
-def _is_row_mean(node: Node) -> bool:
-    if node.op != Reduce("Mean", keep_dims=True):
+def _adds_last_axis(node: Node) -> bool:
+    axes, shape = constant_integers(node.optional_input(1)), node.input(0).shape
+    if isinstance(node.op, ExpandDims):
+        return axes in ((-1,), (rank_of(node.output) - 1,))
+    return isinstance(node.op, Reshape) and shape is not None and min(shape, default=1) > 0 and axes == (*shape, 1)
+
+
+def _is_row_mean(node: Node, keep_dims: bool = True) -> bool:
+    if node.op != Reduce("Mean", keep_dims=keep_dims):
         return False
     return constant_integers(node.inputs[1]) in ((-1,), (rank_of(node.input(0)) - 1,))
 
 
 def _over_root_mean_square(values: Pattern) -> Pattern:
-    square = applied(_is_row_mean, _square(values)) + named("epsilon", number())
+    epsilon, dropped = named("epsilon", number()), applied(partial(_is_row_mean, keep_dims=False), _square(values))
+    square = applied(_is_row_mean, _square(values)) + epsilon | applied(_adds_last_axis, dropped + epsilon)
     root = unary("Sqrt", square)
     return values / root | values * (unary("Rsqrt", square) | number(1) / root)
 

@@ -30,7 +30,10 @@ class Pattern:
     """Each way to extend a match so that this pattern stands for the operand."""
 
     def match(self, operand: Operand, links: Links) -> Match | None:
-        return next(self.search(operand, links, Match()), None)
+        return next(self.matches(operand, links), None)
+
+    def matches(self, operand: Operand, links: Links) -> Iterator[Match]:
+        return self.search(operand, links, Match())
 
     def __or__(self, other: Pattern) -> Pattern:
         return Pattern(lambda *state: (match for each in (self, other) for match in each.search(*state)))

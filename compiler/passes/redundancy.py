@@ -7,6 +7,8 @@ from collections.abc import Hashable
 
 from onert_py.compiler.passes.building import constant_integers, copy_of, rank_of
 from onert_py.ir import Graph, Links, Node, Operand
+from onert_py.ir.dims import is_fixed
+from onert_py.ir.facts import Facts
 from onert_py.ops.conversion import Cast
 from onert_py.ops.elementwise import Binary
 from onert_py.ops.movement import BorderPad, Concat, Pad
@@ -73,12 +75,23 @@ class IdentityElimination(GraphTransformer):
 class CommonSubexpressions(GraphTransformer):
     """A node that repeats an earlier one becomes an Identity of it."""
 
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+
+    def _key(self, operand: Operand, reader: Node) -> Hashable:
+        """Sizes that were worked out twice count as one. Shape arithmetic itself stays where it is, in its stage."""
+        sizes = None if operand.is_constant else self._facts.tensor(operand)
+        if sizes and sizes.holds_dims and self._facts.entries(reader.output) is None:
+            return operand.element, sizes.shape, tuple(x if is_fixed(x) else (id(x),) for x in sizes.entries())
+        return _value_key(operand)
+
     def apply(self, graph: Graph) -> bool:
+        self._facts.update(graph.nodes)
         earlier: dict[Hashable, list[Node]] = defaultdict(list)
         first: dict[Operand, Operand] = {}
         nodes = []
         for node in graph.nodes:
-            inputs = tuple(x and _value_key(first.get(x, x)) for x in node.inputs)
+            inputs = tuple(x and self._key(first.get(x, x), node) for x in node.inputs if node.outputs)
             alike = earlier[type(node.op), node.pin, inputs]
             twin = next((other for other in alike if _repeats(node, other)), None)
             if twin is None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from onert_py.compiler.passes.building import copy_of
 from onert_py.compiler.passes.shapes import ShapeRule
-from onert_py.compiler.spelling import arithmetic, convolution, detection, indexing, sampling  # noqa: F401
+from onert_py.compiler.spelling import arithmetic, attention, convolution, detection, indexing, sampling  # noqa: F401
 from onert_py.compiler.spelling.terms import SPELLINGS, NotSpelled, Speller, Term
 from onert_py.errors import ExecutionError
 from onert_py.ir import Links, Node

@@ -13,7 +13,9 @@ from onert_py.ir.shapes import Tensors
 
 
 class IFunction(ABC):
-    """The work of a node. It reads its inputs from a frame and fills its outputs there; it never writes an input."""
+    """The work of a node. It reads its inputs from a frame and fills its outputs there; it never writes an input
+    unless `updated_input` has offered it.
+    """
 
     def prepare(self) -> None:
         """Do the work that needs only the model, such as packing weights. Called exactly once, by gen_kernels."""
@@ -31,6 +33,14 @@ class IFunction(ABC):
 
     def takes_pitch(self, operand: Operand) -> bool:
         """Whether the rows of this input or output may have gaps between them. Tensors.pitch() then tells."""
+        return False
+
+    def updated_input(self) -> Operand | None:
+        """An input whose storage the output may have. Tensors.rooms then has both, and the function writes there."""
+        return None
+
+    def takes_room(self, operand: Operand) -> bool:
+        """Whether this input or output may fill only a corner of its storage. Tensors.rooms then tells."""
         return False
 
     def absorb(self, following: IFunction) -> bool:

@@ -172,3 +172,16 @@ def needed_for(outputs: Iterable[Operand], nodes: Sequence[Node]) -> list[Node]:
             needed.update(node.present_inputs)
             alive.append(node)
     return alive[::-1]
+
+
+def computed_for(outputs: Iterable[Operand], nodes: Sequence[Node]) -> list[Node]:
+    """All but the nodes of whose results nothing reads more than the shape."""
+    valued, measured, alive = set(outputs), set[Operand](), []
+    for node in reversed(nodes):
+        if node.op.pure and valued.isdisjoint(node.outputs) and not measured.isdisjoint(node.outputs):
+            measured.update(node.present_inputs)
+            valued.update(filter(None, map(node.optional_input, node.op.shape_inputs)))
+        else:
+            (valued if node.op.reads_values else measured).update(node.present_inputs)
+            alive.append(node)
+    return alive[::-1]

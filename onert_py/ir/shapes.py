@@ -30,6 +30,8 @@ class Tensors(dict[Operand, Tensor]):
     """What is known of each operand. Constants need no entry."""
 
     parts: Mapping[Operand, Part] = {}
+    rooms: Mapping[Operand, Shape] = {}
+    """For an input that is updated in place, and the output that it becomes: the shape of their storage."""
 
     def pitch(self, operand: Operand) -> int | None:
         return self.parts[operand].pitch if operand in self.parts else None

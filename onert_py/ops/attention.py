@@ -1,4 +1,4 @@
-"""circle's fused attention layer, and rotary position embedding."""
+"""circle's attention layer, rotary position embedding, and the caches of keys and values."""
 
 from __future__ import annotations
 
@@ -9,11 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from onert_py.ir import Array, Element, Op, Shape, Tensor
+from onert_py.ir.dims import maximum
 from onert_py.ir.types import broadcast_shapes
+from onert_py.ops.movement import require_integers, require_same_type
 from onert_py.ops.quantized import from_real
 from onert_py.ops.recurrent import require_floats, require_shapes
 
-_ROWS_PER_BLOCK = 32
+ROWS_PER_BLOCK = 32
 
 
 class Attention(Op):
@@ -72,7 +74,7 @@ class Attention(Op):
         keys, values = key_cache.data.copy(), value_cache.data.copy()
         keys[0, at], values[0, at] = rotate(project(key_weights)), project(value_weights)
         # onert reads whole blocks of rows, up to the one that holds the next position.
-        rows = min(math.ceil((at + 2) / _ROWS_PER_BLOCK) * _ROWS_PER_BLOCK, capacity, mask.size)
+        rows = min(math.ceil((at + 2) / ROWS_PER_BLOCK) * ROWS_PER_BLOCK, capacity, mask.size)
         scores = np.einsum("hd,rhd->hr", rotate(project(query_weights)), keys[0, :rows]) / math.sqrt(depth)
         scores += mask.data.ravel()[:rows]
         shares = np.exp(scores - scores.max(1, keepdims=True))
@@ -100,3 +102,33 @@ class RoPE(Op):
         turned = np.empty_like(real)
         turned[first], turned[second] = -real[second], real[first]
         return from_real(real * cos.real() + turned * sin.real(), out)
+
+
+@dataclass(frozen=True)
+class CacheUpdate(Op):
+    """Writes new rows into a cache, [batch, heads, rows, depth], from each batch entry's own start.
+
+    First the cache grows to `length` rows, with zeros, unless it has as many.
+    """
+
+    shape_inputs = (3,)
+
+    def check(self, inputs: Sequence[Element | None], out: Element) -> None:
+        require_same_type(inputs, out, 0, 1)
+        require_integers(inputs, 2, 3)
+
+    def infer(self, cache: Tensor, rows: Tensor, starts: Tensor, length: Tensor) -> Shape:
+        if not cache.rank == rows.rank == 4 or any(cache.shape[axis] != rows.shape[axis] for axis in (0, 1, 3)):
+            raise ValueError(f"rows of shape {list(rows.shape)} do not fit a cache of shape {list(cache.shape)}")
+        if starts.size != rows.shape[0] or length.size != 1 or length.ints()[0] < rows.shape[2]:
+            raise ValueError("it needs a start for each batch entry, and one length that holds the new rows")
+        return (*rows.shape[:2], maximum(cache.shape[2], length.ints()[0]), rows.shape[3])
+
+    def evaluate(self, out: Element, cache: Tensor, rows: Tensor, starts: Tensor, length: Tensor) -> Array:
+        result, count = np.zeros(self.infer(cache, rows, starts, length), out.dtype), rows.shape[2]
+        result[:, :, : cache.shape[2]] = cache.data
+        for entry, start in enumerate(starts.ints()):
+            if not 0 <= start <= result.shape[2] - count:
+                raise ValueError(f"{count} new rows from row {start} do not fit a cache of {result.shape[2]}")
+            result[entry, :, start : start + count] = rows.data[entry]
+        return result

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from onert_py.ir import Array, Element, Graph, Node, Op, Shape, Tensor
 from onert_py.ir.shapes import Tensors
@@ -16,15 +17,17 @@ class Fused(Op):
     kind: str
     """The op type that the backend's kernel is registered under."""
     body: Graph
+    title: str = ""
+    """What users see, in place of a list of the members."""
 
     @classmethod
-    def node(cls, kind: str, nodes: Sequence[Node]) -> Node:
+    def node(cls, kind: str, nodes: Sequence[Node], title: str = "") -> Node:
         """A node for `nodes`, of which only the last has outputs that others read. Fused members are opened up."""
         members = [inner for node in nodes for inner in members_of(node)]
         written = {out for member in members for out in member.outputs}
         read = (x for member in members for x in member.present_inputs if x not in written and not x.is_constant)
         body = Graph(list(dict.fromkeys(read)), list(members[-1].outputs), members)
-        return Node(cls(kind, body), list(body.inputs), list(body.outputs))
+        return Node(cls(kind, body, title), list(body.inputs), list(body.outputs))
 
     @property
     def name(self) -> str:
@@ -32,7 +35,12 @@ class Fused(Op):
 
     @property
     def label(self) -> str:
-        return "+".join(node.op.label for node in self.body.nodes)
+        return self.title or "+".join(node.op.label for node in self.body.nodes)
+
+    @cached_property
+    def shape_inputs(self) -> tuple[int, ...]:  # type: ignore[override]
+        steering = {node.optional_input(at) for node in self.body.nodes for at in node.op.shape_inputs}
+        return tuple(at for at, operand in enumerate(self.body.inputs) if operand in steering)
 
     def tensors(self, inputs: Sequence[Tensor | None]) -> Tensors:
         """Every tensor of the body. They have values if the inputs have."""
@@ -41,7 +49,9 @@ class Fused(Op):
         return tensors
 
     def infer(self, *inputs: Tensor) -> list[Shape]:
-        tensors = self.tensors([Tensor(x.element, x.shape) for x in inputs])
+        tensors = self.tensors(
+            [x if at in self.shape_inputs else Tensor(x.element, x.shape) for at, x in enumerate(inputs)]
+        )
         return [tensors[operand].shape for operand in self.body.outputs]
 
     def evaluate(self, out: Element, *inputs: Tensor) -> list[Array]:

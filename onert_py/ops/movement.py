@@ -6,12 +6,13 @@ import itertools
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
 from onert_py.ir import Array, Element, Op, Shape, Tensor
 from onert_py.ir.dims import is_fixed, maximum, minimum
+from onert_py.ir.regions import Region
 from onert_py.ir.types import broadcast_shapes
 
 Move = tuple[Array, Array]
@@ -34,6 +35,13 @@ class Movement(Op):
     def output_shapes(self, *inputs: Tensor | None) -> list[Shape]:
         shapes = self.infer(*inputs)
         return shapes if isinstance(shapes, list) else [shapes]
+
+    def source_of(self, output: int, x: Region, *others: Tensor | None) -> Region:
+        """For an op that makes each output by one copy: the part of x that this output is."""
+        element = x.operand.element
+        targets = [Region.whole(x.operand, shape) for shape in self.output_shapes(Tensor(element, x.shape), *others)]
+        _, part = list(self.moves(targets, Tensor.holding(cast(Array, x), element), *others))[output]
+        return cast(Region, part)
 
     def check(self, inputs: Sequence[Element | None], out: Element) -> None:
         require_same_type(inputs, out, *(at for at in range(len(inputs)) if at not in self.shape_inputs))

@@ -76,6 +76,17 @@ def fold_lanes(combine: Callable[[Value, Value], Value], vector: Value) -> Value
     return vector
 
 
+def lane_sums(vectors: Sequence[Value]) -> Value:
+    """From as many vectors as each has lanes: one that holds the sum of each."""
+    lanes = vectors[0].lanes
+    while len(vectors) > 1:
+        half = len(vectors) // 2
+        low = [at + (lanes - half) * (at // half % 2) for at in range(lanes)]
+        high = [at + half for at in low]
+        vectors = [a.shuffle(low, b) + a.shuffle(high, b) for a, b in zip(vectors[:half], vectors[half:])]
+    return vectors[0]
+
+
 def narrow(vector: Value, dtype: str) -> Value:
     """From int32 to int16, int8 or uint8, saturating."""
     target, wanted = vector.f.target, Type.of(dtype)

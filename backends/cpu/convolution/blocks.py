@@ -41,8 +41,8 @@ class BlockDense(TiledWindowOp):
             self._dot = type(self._dot)(2 * self._bits)  # a word of codes would span two blocks
             self._bits *= 2
         self._has_zero_points = bool(self._blocks.zero_points.any())
-        self.packed = self._pack(weights.data)
-        self.weight_bytes = self.packed.values.nbytes
+        self._packed = self._pack(weights.data)
+        self.constants, self.weight_bytes = [self._packed], self._packed.values.nbytes
 
     def _pack(self, values: Array) -> Constant:
         factor = self._dot.factor if self._dot else 1
@@ -100,7 +100,7 @@ class BlockDense(TiledWindowOp):
         return [quantize, *super().calls(patch._replace(source=View(patch.scratch, (stride, stride, 1))), few_kernels)]
 
     def tile_runs(self, columns: range) -> list[TileRun]:
-        return even_runs(columns, self.granule, Ref(self.packed), self.packed.values.shape[1], item_size=0)
+        return even_runs(columns, self.granule, Ref(self._packed), self._packed.values.shape[1], item_size=0)
 
     def most_pixels(self, columns: int, pixel_step: int) -> int:
         if not self._dot:
@@ -109,7 +109,9 @@ class BlockDense(TiledWindowOp):
 
     def kernel_for(self, tile: TileFields, source: View) -> tuple[Tiled, list[int]]:
         blocks = self.depth, self._blocks.block_size, self._has_zero_points
-        return IntegerBlockGemm(*tile, *blocks, self._dot) if self._dot else FloatBlockGemm(*tile, *blocks, self._bits), []
+        return IntegerBlockGemm(*tile, *blocks, self._dot) if self._dot else FloatBlockGemm(
+            *tile, *blocks, self._bits
+        ), []
 
     def cycles_per_vector(self) -> float:
         return ceil_div(self.depth, 4) if self._dot else self.depth

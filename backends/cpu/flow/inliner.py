@@ -78,7 +78,7 @@ class Inliner:
         for out in node.outputs:
             tensor = tensors[out]
             storage.define(out, replace(tensor, shape=tuple(map(self.values.steady, tensor.shape))))
-        if storage.known.has_values_of(node):
+        if storage.known.has_values_of(node) or node not in body.functions:
             return self.values.checks()
         function = body.functions[node].specialize(storage.known)
         if isinstance(function, Launch):

@@ -60,7 +60,9 @@ class BlockQuantizer(KernelSpec):
             (output + at).store(f.literal(I8 * STEP, 0))
         total = [f.literal(I32 * STEP, 0)]
         for at, x in _vectors(f, source, count, total):
-            steps = round_away(x * inverse + zero_point).at_least(-128).at_most(127) if of_row else round_even(x * inverse)
+            steps = (
+                round_away(x * inverse + zero_point).at_least(-128).at_most(127) if of_row else round_even(x * inverse)
+            )
             whole = to_int32(steps)
             (output + at).store(whole.to(I8))
             total[0] += whole

@@ -34,7 +34,7 @@ class NativeLayer(IFunction, Generic[OpType]):
     A plan that needs numbers raises Undecided, as any use of a Dim as one does. It is then made for each new shape.
 
     Tensors are row-major, and dense unless it `takes_pitch`.
-    A plan never writes its inputs, and may read up to HOST_SLACK bytes past any.
+    A plan never writes its inputs, unless it runs `in_place`, and may read up to HOST_SLACK bytes past any.
     """
 
     takes_empty = False
@@ -109,12 +109,14 @@ class NativeLayer(IFunction, Generic[OpType]):
             own = Tensors((operand, tensors[operand]) for operand in operands if not operand.is_constant)
         parts = {inner: tensors.parts[x] for inner, x in self._outer.items() if inner and x and x in tensors.parts}
         own.parts = {inner: part for inner, part in parts.items() if part.pitch or isinstance(self.op, Movement)}
+        own.rooms = {inner: tensors.rooms[x] for inner, x in self._outer.items() if inner and x in tensors.rooms}
         return own
 
     def _for_numbers(self, tensors: Tensors) -> IFunction:
         key = (
             [(tensor.shape, None if tensor.values is None else tensor.data.tobytes()) for tensor in tensors.values()],
             tensors.parts,
+            tensors.rooms,
         )
         latest = self._latest
         if latest is None or latest[0] != key:
@@ -127,6 +129,8 @@ class NativeLayer(IFunction, Generic[OpType]):
         try:
             require(self.takes_empty or all(tensor.size for tensor in tensors.values()), "a tensor is empty")
             plan = self.plan(tensors)
+            if plan.in_place is not None and self.members[-1].output in tensors.rooms:
+                plan.calls = plan.in_place
             return self.machine.launch(plan) if plan.calls else NopFunction()
         except (NotNative, NeedsLibrary):  # a freak of the shapes, such as an empty input, or of the target
             return ReferenceLayer(self.node)

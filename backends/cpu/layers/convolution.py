@@ -61,7 +61,7 @@ class ChainLayer(NativeLayer[Op]):
         self.ops = [self._window_op(nodes, expected) for nodes in window_op_groups(self.members)]
         for each, following in zip(self.ops, [*self.ops[1:], None]):
             each.finish(following.input_dtype if following else None)
-            for constant in each.constants if isinstance(each, WeightedWindowOp) else ():
+            for constant in each.constants if isinstance(each, WeightedWindowOp | BlockDense) else ():
                 self.machine.shared(constant)
         first = self.ops[0]
         self._source_element, self._quantizer = first.head.input(0).element, None

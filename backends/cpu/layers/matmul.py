@@ -19,7 +19,7 @@ from onert_py.backends.cpu.layers.base import NativeLayer
 from onert_py.backends.cpu.planning.copies import copy_calls
 from onert_py.backends.cpu.planning.maps import map_calls
 from onert_py.backends.cpu.planning.spans import Span, chosen, fitting, shared_out
-from onert_py.backends.cpu.planning.views import View
+from onert_py.backends.cpu.planning.views import View, unravelled
 from onert_py.backends.cpu.refusal import require
 from onert_py.backends.cpu.runtime.plan import (
     Call,
@@ -32,7 +32,7 @@ from onert_py.backends.cpu.runtime.plan import (
 from onert_py.backends.cpu.target import Target
 from onert_py.ir import FLOAT32, INT32, Element, Node, Operand, Shape
 from onert_py.ir.dims import bounds, is_fixed, minimum, reaches, same
-from onert_py.ir.regions import broadcast_strides, dense_strides
+from onert_py.ir.regions import broadcast_strides
 from onert_py.ir.shapes import Tensors
 from onert_py.ir.size_class import typical
 from onert_py.ir.types import broadcast_shapes
@@ -91,7 +91,7 @@ class BatchMatMulLayer(NativeLayer[BatchMatMul]):
         b = self._factor(self.node.input(1).element, stack.b, (stack.depth, stack.columns), carrier, plan)
 
         def product(rows: Span, columns: Span, matrix: int) -> Task:
-            index = _unravelled(matrix, stack.batch)
+            index = unravelled(matrix, stack.batch)
             z = stack.output.at(*index, rows.start, columns.start).inner(2)
 
             def in_tiles() -> Task:
@@ -218,11 +218,6 @@ class BatchMatMulLayer(NativeLayer[BatchMatMul]):
 def _in_batch(matrices: View, own: Shape, batch: Shape) -> View:
     outer = broadcast_strides(own, matrices.strides[:-2], batch) if batch else ()
     return View(matrices.ref, (*outer, *matrices.strides[-2:]))
-
-
-def _unravelled(number: int, shape: Shape) -> Shape:
-    quotients = [number // stride for stride in dense_strides(shape)]
-    return (*quotients[:1], *(at % extent for at, extent in zip(quotients[1:], shape[1:])))
 
 
 def _dots_call(row: Ref, matrix: View, output: Ref, depth: int, columns: int, target: Target) -> Call:

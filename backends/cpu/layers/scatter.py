@@ -1,10 +1,9 @@
-"""Layers whose output is their first input with some values replaced."""
+"""Layers whose output is their first input with values replaced at indices."""
 
 from __future__ import annotations
 
 import math
 import operator
-from abc import abstractmethod
 from dataclasses import replace
 from functools import cache
 from typing import cast
@@ -13,55 +12,22 @@ from onert_py.backends.cpu.formula.tensor_values import WIDE
 from onert_py.backends.cpu.kernels.elementwise import Map
 from onert_py.backends.cpu.kernels.fold import COMBINE
 from onert_py.backends.cpu.kernels.formula import BoundFormula, Recorder
-from onert_py.backends.cpu.layers.base import NativeLayer, OpType
+from onert_py.backends.cpu.layers.base import NativeLayer
 from onert_py.backends.cpu.layers.gather import checked_offsets, element_offsets
 from onert_py.backends.cpu.layers.movement import CopyingLayer
-from onert_py.backends.cpu.planning.copies import patch_tasks, whole_copy
+from onert_py.backends.cpu.planning.copies import whole_copy
 from onert_py.backends.cpu.planning.maps import copier, map_kernel
-from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import Call, Let, Plan
-from onert_py.ir import Node
-from onert_py.ir.dims import clamped, common_factor, symbol
+from onert_py.backends.cpu.runtime.plan import Call, Plan
+from onert_py.ir import Node, Operand
+from onert_py.ir.dims import common_factor
 from onert_py.ir.regions import dense_strides
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.gather import AlongAxis
-from onert_py.ops.scatter import DynamicUpdateSlice, ScatterElements, ScatterND
+from onert_py.ops.scatter import ScatterElements, ScatterND
 
 
-class _UpdatingLayer(CopyingLayer[OpType]):
-    @abstractmethod
-    def update(self, tensors: Tensors) -> Plan:
-        """The calls that change an output which already holds the input's values."""
-
-    def plan(self, tensors: Tensors) -> Plan:
-        plan, x = self.update(tensors), self.node.input(0)
-        copy = whole_copy(tensors[x], self.ref(x, tensors), self.ref(self.node.output, tensors), self.machine)
-        return replace(plan, calls=copy + plan.calls, in_place=plan.calls)
-
-
-class UpdateSliceLayer(_UpdatingLayer[DynamicUpdateSlice]):
-    @classmethod
-    def check(cls, node: Node, op: DynamicUpdateSlice) -> None:
-        starts = node.input(2)
-        require(starts.is_constant or starts.element.dtype.kind == "i", f"no kernel for {starts.element} starts")
-        super().check(node, op)
-
-    def update(self, tensors: Tensors) -> Plan:
-        (x, part, starts), plan = (tensors[each] for each in self.node.present_inputs), Plan()
-        if starts.values is None:
-            corner, size = [symbol(*starts.element.limits) for _ in x.shape], starts.dtype.itemsize
-            place = self.ref(self.node.input(2), tensors)
-            plan.calls += (Let(start, place.at(axis * size), size) for axis, start in enumerate(corner))
-        else:
-            corner = list(starts.ints())
-        inside = (clamped(start, 0, whole - extent) for start, whole, extent in zip(corner, x.shape, part.shape))
-        output = View.dense(self.ref(self.node.output, tensors), x.shape, x.dtype.itemsize).at(*inside)
-        plan.calls += patch_tasks(part, self.ref(self.node.input(1), tensors), output, self.machine)
-        return plan
-
-
-class ScatterLayer(_UpdatingLayer[ScatterND | ScatterElements]):
+class ScatterLayer(CopyingLayer[ScatterND | ScatterElements]):
     """One thread writes the updates in order, so the last of several for one place stays."""
 
     @classmethod
@@ -71,7 +37,16 @@ class ScatterLayer(_UpdatingLayer[ScatterND | ScatterElements]):
         require(node.input(1).element.dtype.kind == "i", f"no kernel for {node.input(1).element} indices")
         super().check(node, op)
 
-    def update(self, tensors: Tensors) -> Plan:
+    def updated_input(self) -> Operand:
+        return self.node.input(0)
+
+    def plan(self, tensors: Tensors) -> Plan:
+        plan, x = self._update(tensors), self.node.input(0)
+        copy = whole_copy(tensors[x], self.ref(x, tensors), self.ref(self.node.output, tensors), self.machine)
+        return replace(plan, calls=copy + plan.calls, in_place=plan.calls)
+
+    def _update(self, tensors: Tensors) -> Plan:
+        """The calls that change an output which already holds the input's values."""
         (x, indices, updates), plan = (tensors[each] for each in self.node.present_inputs), Plan()
         size = x.dtype.itemsize
         if isinstance(self.op, ScatterElements):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from onert_py.backends.cpu.runtime.plan import Ref
 from onert_py.ir import Shape
 from onert_py.ir.dims import same
-from onert_py.ir.regions import broadcast_strides, pitched_strides
+from onert_py.ir.regions import broadcast_strides, dense_strides, pitched_strides
 
 
 class View(NamedTuple):
@@ -57,3 +57,9 @@ def merged_axes(shape: Shape, strides_of_views: Sequence[Shape]) -> tuple[Shape,
             extents.append(extent)
             axes.append(strides)
     return tuple(extents), axes
+
+
+def unravelled(number: int, shape: Shape) -> Shape:
+    """The index at this place in row-major order."""
+    quotients = [number // stride for stride in dense_strides(shape)]
+    return (*quotients[:1], *(at % extent for at, extent in zip(quotients[1:], shape[1:])))

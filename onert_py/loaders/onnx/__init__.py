@@ -14,6 +14,7 @@ from onert_py.loaders.onnx import (  # noqa: F401  (they register their converte
     quantized,
     recurrent,
     reduction,
+    rotary,
     sampling,
     sequences,
     shapes,

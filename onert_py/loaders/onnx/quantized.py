@@ -129,7 +129,9 @@ def dequantize_linear(operator: Operator) -> Operand:
     return cast(operator, dequantized(operator, x, scale, zero_point, axis, block), element)
 
 
-def _constant_in_blocks(x: Operand, scale: Operand, zero_point: Operand | None, axis: int, block: int) -> Operand | None:
+def _constant_in_blocks(
+    x: Operand, scale: Operand, zero_point: Operand | None, axis: int, block: int
+) -> Operand | None:
     zeros = zero_point.data if zero_point else 0
     if block < 1 or x.data is None or scale.data is None or zeros is None or not is_few_bits(x.data):
         return None

@@ -8,6 +8,7 @@ from onert_py.loaders.onnx.contrib import (  # noqa: F401  (they register their 
     dynamic_range,
     embedding,
     fused,
+    grouped_attention,
     legacy,
     machine_layouts,
     normalization,

@@ -9,8 +9,9 @@ from onert_py.loaders.onnx.contrib.arithmetic import plus, times
 from onert_py.loaders.onnx.contrib.dynamic_range import quantized_at, real_product
 from onert_py.loaders.onnx.contrib.masks import penalties
 from onert_py.loaders.onnx.contrib.signature import defines, offer, require_defaults
-from onert_py.loaders.onnx.layout import binary, transposed
+from onert_py.loaders.onnx.layout import binary
 from onert_py.loaders.onnx.operator import Operator, integers
+from onert_py.loaders.onnx.rotary import by_head, by_step
 from onert_py.loaders.onnx.shapes import extent
 from onert_py.ops.elementwise import Unary
 from onert_py.ops.matmul import BatchMatMul
@@ -20,7 +21,6 @@ from onert_py.ops.softmax import Softmax
 _COMMON = {"mask_filter_value": float, "num_heads": int, "scale": float, "unidirectional": int}
 _GPU_ONLY = {"do_rotary": 0, "past_present_share_buffer": 0, "rotary_embedding_dim": 0}
 _SELF = {**_COMMON, **dict.fromkeys(_GPU_ONLY, int)}
-_SWAP_HEADS_AND_STEPS = 0, 2, 1, 3
 
 
 @defines("Attention", inputs=6, outputs=2, attributes={**_SELF, "qkv_hidden_sizes": tuple})
@@ -81,15 +81,7 @@ def _thirds(operator: Operator, x: Operand, sizes: Operand | None) -> list[Opera
 
 
 def _by_head(operator: Operator, x: Operand) -> Operand:
-    """From [batch, steps, heads * depth]."""
-    heads = operator.attribute("num_heads")
-    if heads < 1:
-        raise ValueError(f"it cannot have {heads} heads")
-    if x.shape and x.shape[-1] > 0 and x.shape[-1] % heads:
-        raise ValueError(f"{x.shape[-1]} values cannot be shared among {heads} heads")
-    depth = operator.apply("Div", extent(operator, x, -1), integers(heads))
-    shape = operator.apply("Concat", integers([0, 0, heads]), depth, axis=0)
-    return transposed(operator, operator.apply("Reshape", x, shape), _SWAP_HEADS_AND_STEPS)
+    return by_head(operator, x, operator.attribute("num_heads"))
 
 
 def _after(operator: Operator, past: Operand | None, x: Operand) -> Operand:
@@ -121,7 +113,4 @@ def _scores(
 
 def _mixed(operator: Operator, scores: Operand, values: Operand) -> Operand:
     """As [batch, steps, heads * depth]."""
-    mixed = operator.compute(BatchMatMul(), [operator.compute(Softmax(), [scores]), values])
-    width = operator.apply("Mul", extent(operator, values, 1), extent(operator, values, -1))
-    shape = operator.apply("Concat", integers([0, 0]), width, axis=0)
-    return operator.apply("Reshape", transposed(operator, mixed, _SWAP_HEADS_AND_STEPS), shape)
+    return by_step(operator, operator.compute(BatchMatMul(), [operator.compute(Softmax(), [scores]), values]))

@@ -47,7 +47,10 @@ def _matrix(operator: Operator) -> Operand:
     bits, block_size = operator.choice("bits", _BITS, 4), _block_size(operator, 0)
     codes, scales = operator.constant(1, "weights"), operator.constant(2, "scales")
     blocks = ceil_div(depth, block_size)
-    if min(depth, columns) < 1 or (8 * codes.size, scales.size) != (columns * blocks * block_size * bits, columns * blocks):
+    if min(depth, columns) < 1 or (8 * codes.size, scales.size) != (
+        columns * blocks * block_size * bits,
+        columns * blocks,
+    ):
         raise ValueError("its weights and scales do not fit N, K, bits and block_size")
     values, scales = unpacked(codes.reshape(columns, -1), bits)[:, :depth], scales.reshape(columns, blocks)
     zero_points = _zero_points(operator, 3, scales, bits)

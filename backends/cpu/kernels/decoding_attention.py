@@ -1,0 +1,166 @@
+"""Attention for the few queries of a new token, which share their keys. The time goes into reading those once."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from onert_py.backends.cpu.codegen.function import Function
+from onert_py.backends.cpu.codegen.transcendental import exp
+from onert_py.backends.cpu.codegen.values import F32, I32, Value
+from onert_py.backends.cpu.codegen.vectors import fold_lanes, lane_numbers, lane_sums
+from onert_py.backends.cpu.kernels.scores import LOWEST, Scoring, keys_in_play
+from onert_py.backends.cpu.runtime.plan import KernelSpec
+from onert_py.support.integers import ceil_div
+
+MOST_QUERIES = 4
+SPARE_FLOATS = 64
+"""After each row of the queries, the scores and the results, since whole registers are written."""
+_ROWS_AHEAD = 32
+_LONGEST_UNROLLED = 256
+
+
+class _Rows(NamedTuple):
+    """Of a matrix, each contiguous."""
+
+    start: Value
+    stride: Value
+
+    def at(self, row: Value | int) -> Value:
+        return self.start + self.stride * row
+
+
+@dataclass(frozen=True)
+class DecodingAttention(KernelSpec):
+    """Arguments: the count of keys; the queries, the scores and the results, each with its stride; the keys and the
+    values, each with the stride of the axis that is not contiguous; each mask, whose keys are contiguous, with its
+    stride for queries; those of keys_in_play().
+    """
+
+    queries: int
+    depth: int
+    value_depth: int
+    scoring: Scoring
+    keys_by_depth: bool
+    """The keys lie as [depth, keys], and not as [keys, depth]."""
+    values_by_depth: bool
+
+    def emit(self, f: Function) -> None:
+        all_keys = f.integer_argument()
+        queries, scores, mixed, keys, values, *masks = (
+            _Rows(f.pointer_argument(), f.integer_argument()) for _ in range(5 + len(self.scoring.masks))
+        )
+        first, count = keys_in_play(f, self.scoring, self.queries, all_keys)
+        if self.keys_by_depth:
+            self._weighted_rows(f, keys._replace(start=keys.start + first * 4), self.depth, count, queries, scores)
+        else:
+            self._dots(f, keys._replace(start=keys.at(first)), count, self.depth, queries, scores)
+        totals = f.stack(4 * self.queries)
+        for query in f.range(self.queries):
+            own = [rows.at(query) + first * mask.scalar.size for rows, mask in zip(masks, self.scoring.masks)]
+            (totals + query * 4).store(self._shares(f, scores.at(query), own, count))
+        if self.values_by_depth:
+            self._dots(f, values._replace(start=values.start + first * 4), self.value_depth, count, scores, mixed)
+        else:
+            self._weighted_rows(f, values._replace(start=values.at(first)), count, self.value_depth, scores, mixed)
+        for query in f.range(self.queries):
+            total = (totals + query * 4).load(F32).splat(f.target.lanes)
+            inverse = 1 / total
+            for column in f.range(self.value_depth, total.lanes):
+                place = mixed.at(query) + column * 4
+                place.store(self.scoring.empty_rows.quotient(place.load(total.type), total, inverse))
+
+    def _shares(self, f: Function, scores: Value, masks: list[Value], count: Value) -> Value:
+        """Turns products into the softmax's numerators, and returns their sum."""
+        floats = F32 * f.target.lanes
+        state = [f.literal(floats, LOWEST)]
+        for key in f.range(count, floats.lanes, state):
+            place, types = scores + key * 4, (mask.scalar for mask in self.scoring.masks)
+            loaded = [(start + key * scalar.size).load(scalar * floats.lanes) for start, scalar in zip(masks, types)]
+            products = place.load(floats)
+            is_key = _is_among(products, count - key)
+            score = is_key.select(
+                self.scoring.apply(is_key.select(products, 0) * self.scoring.scale, loaded), -math.inf
+            )
+            place.store(score)
+            state[0] = state[0].at_least(score)
+        peak, state = fold_lanes(Value.at_least, state[0]).lane(0), [f.literal(floats, 0)]
+        for key in f.range(count, floats.lanes, state):
+            share = exp((scores + key * 4).load(floats) - peak)
+            (scores + key * 4).store(share)
+            state[0] += share
+        return fold_lanes(Value.__add__, state[0])
+
+    def _dots(
+        self, f: Function, matrix: _Rows, rows: Value | int, length: Value | int, vectors: _Rows, output: _Rows
+    ) -> None:
+        """Each query's vector times each row of the matrix."""
+        lanes, size = f.target.lanes, f.target.vector_bytes
+        partials, zero = f.stack(self.queries * lanes * size), f.literal(F32 * lanes, 0)
+        last = (f.literal(f.word, rows) if isinstance(rows, int) else rows) - 1
+        own = [vectors.at(query) for query in range(self.queries)]
+        for group in f.range(rows, lanes):
+            for pair in f.range(lanes, 2):
+                starts = [matrix.at((group + pair + at).at_most(last)) for at in (0, 1)]
+                sums = [zero] * (2 * self.queries)
+                for start in starts:
+                    _fetch_ahead(f, start, matrix, length)
+                for offset, is_inside in _registers(f, length, sums):
+                    loaded = [(x + offset).load(zero.type) for x in (*starts, *own)]
+                    loaded = [is_inside.select(x, 0) for x in loaded] if is_inside else loaded
+                    sums[:] = (loaded[at % 2].fma(loaded[2 + at // 2], total) for at, total in enumerate(sums))
+                for at, total in enumerate(sums):
+                    (partials + (pair + (at // 2 * lanes + at % 2)) * size).store(total)
+            for query in f.range(self.queries):
+                start = partials + query * (lanes * size)
+                totals = lane_sums([(start + at * size).load(zero.type) for at in range(lanes)])
+                (output.at(query) + group * 4).store(totals)
+
+    def _weighted_rows(
+        self, f: Function, matrix: _Rows, rows: Value | int, length: Value | int, weights: _Rows, output: _Rows
+    ) -> None:
+        """For each query, the sum of the matrix's rows, each times its weight."""
+        lanes, size = f.target.lanes, f.target.vector_bytes
+        across = min((f.target.registers - 2) // (self.queries + 1), 8)
+        if isinstance(length, int):
+            needed = ceil_div(length, lanes)
+            across = max(count for count in range(1, across + 1) if needed % count == 0)
+        else:
+            across = min(across, SPARE_FLOATS // lanes)
+        own = [weights.at(query) for query in range(self.queries)]
+        for column in f.range(length, across * lanes):
+            sums = [f.literal(F32 * lanes, 0)] * (self.queries * across)
+            for row in f.range(rows, carried=sums):
+                start = matrix.at(row) + column * 4
+                _fetch_ahead(f, start, matrix, across * lanes)
+                loaded = [(start + at * size).load(sums[0].type) for at in range(across)]
+                factors = [(each + row * 4).load(F32) for each in own]
+                sums[:] = (loaded[at % across].fma(factors[at // across], total) for at, total in enumerate(sums))
+            for at, total in enumerate(sums):
+                (output.at(at // across) + column * 4 + at % across * size).store(total)
+
+
+def _is_among(vector: Value, count: Value | int) -> Value:
+    return lane_numbers(vector) < (count if isinstance(count, int) else count.to(I32))
+
+
+def _fetch_ahead(f: Function, row: Value, matrix: _Rows, length: Value | int) -> None:
+    """Short rows end before a core's own prefetcher has noticed them."""
+    if isinstance(length, int):
+        ahead = row + matrix.stride * _ROWS_AHEAD
+        for line in range(0, 4 * min(length, _LONGEST_UNROLLED), 64):
+            f.prefetch(ahead + line)
+
+
+def _registers(f: Function, length: Value | int, carried: list[Value]) -> Iterator[tuple[Value | int, Value | None]]:
+    """The offset of each register of a row, with the lanes that are inside the row unless all are."""
+    lanes, like = f.target.lanes, carried[0]
+    if isinstance(length, int) and length <= _LONGEST_UNROLLED:
+        for at in range(0, length, lanes):
+            yield 4 * at, _is_among(like, length - at) if length - at < lanes else None
+        return
+    count = f.literal(f.word, length) if isinstance(length, int) else length
+    for start in f.range(count, lanes, carried):
+        yield start * 4, _is_among(like, count - start)
