@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -23,7 +22,7 @@ from onert_py.ir import Graph, Links, Node, Operand, Shape, Tensor
 from onert_py.ir.dims import bounds, clamped, is_fixed, reaches, same
 from onert_py.ir.regions import dense_strides
 from onert_py.ir.shapes import Tensors
-from onert_py.ir.size_class import typical
+from onert_py.ir.size_class import size_class_in_charge, typical
 from onert_py.ops.matmul import BatchMatMul
 from onert_py.support.integers import ceil_div, round_up
 
@@ -103,7 +102,7 @@ class AttentionLayer(StridedLayer):
         rows, strides = _ordered(*common)
         views = [View(x.ref, (*each, *_strides(x, own))) for x, each, own in zip(layouts, strides, own_axes)]
         ranges = [self._ranges(rows, length, views[4], plan)] if self._scoring.has_ranges else []
-        depths = operator.index(queries.shape[-1]), operator.index(value_depth)
+        depths = tuple(n if is_fixed(n) else size_class_in_charge().pinned(n) for n in (queries.shape[-1], value_depth))
         return _Walk(rows, length, views[0], views[1], views[2], views[3], views[4:], ranges), depths
 
     def _matrices(

@@ -10,6 +10,7 @@ from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.runtime.plan import Ref
 from onert_py.ir import Shape
 from onert_py.ir.dims import is_fixed, same
+from onert_py.ir.size_class import typical
 
 
 class Run(NamedTuple):
@@ -62,13 +63,17 @@ class Layout(NamedTuple):
 
     def reshaped(self, shape: Shape) -> Layout | None:
         """None if an axis would end in the middle of a run."""
-        runs, axes = list(_joined([run for axis in self.axes for run in axis])), []
-        outermost = next((at for at, extent in enumerate(shape) if not same(extent, 1)), 0)
-        for extent in reversed(shape[outermost + 1 :]):
+        runs, outer = list(_joined([run for axis in self.axes for run in axis])), list(shape)
+        axes: list[Axis] = []
+        while len(runs) > 1:
+            extent = outer.pop()
+            if all(same(each, 1) for each in outer):
+                return Layout(self.ref, (*[()] * len(outer), tuple(runs), *axes))
             if (axis := _take_inner(runs, extent)) is None:
                 return None
-            axes.append(axis)
-        return Layout(self.ref, (*[()] * outermost, tuple(runs), *reversed(axes))[: len(shape)])
+            axes.insert(0, axis)
+        rest = Layout.of(View.dense(self.ref, tuple(outer), runs[0].stride if runs else 0), tuple(outer))
+        return Layout(self.ref, (*rest.axes, *axes))
 
 
 def common_walk(walks: Sequence[Sequence[Run]]) -> tuple[Shape, list[Shape]] | None:
@@ -76,11 +81,12 @@ def common_walk(walks: Sequence[Sequence[Run]]) -> tuple[Shape, list[Shape]] | N
     stacks, extents, steps = [list(_joined(runs)) for runs in walks], [], []
     while all(stacks):
         tops = [stack[-1].extent for stack in stacks]
-        unit = next((unit for unit in tops if all(_quotient(top, unit) is not None for top in tops)), None)
-        if unit is None:
+        tried = ((unit, [divide(top, unit) for top in tops]) for divide in (_quotient, _ratio) for unit in tops)
+        if not (found := next(((unit, counts) for unit, counts in tried if None not in counts), None)):
             return None
+        unit, counts = found
         extents.append(unit)
-        steps.append([_split_inner(stack, unit).stride for stack in stacks])
+        steps.append([_split_inner(stack, count or 1, unit).stride for stack, count in zip(stacks, counts)])
     return tuple(reversed(extents)), [tuple(each[at] for each in reversed(steps)) for at in range(len(walks))]
 
 
@@ -100,18 +106,17 @@ def _take_inner(runs: list[Run], extent: int) -> Axis | None:
     while not same(extent, 1):
         if not runs:
             return None
-        if _quotient(runs[-1].extent, extent) is not None:
-            return _split_inner(runs, extent), *taken
+        if (count := _quotient(runs[-1].extent, extent)) is not None:
+            return _split_inner(runs, count, extent), *taken
         if (rest := _quotient(extent, runs[-1].extent)) is None:
             return None
         extent, taken = rest, [runs.pop(), *taken]
     return tuple(taken)
 
 
-def _split_inner(runs: list[Run], extent: int) -> Run:
+def _split_inner(runs: list[Run], count: int, extent: int) -> Run:
+    """Sees the innermost run as `count` runs of this extent, and takes off the inner of those two axes."""
     last = runs.pop()
-    count = _quotient(last.extent, extent)
-    assert count is not None
     runs += [] if same(count, 1) else [Run(count, last.stride * extent)]
     return Run(extent, last.stride)
 
@@ -122,3 +127,9 @@ def _quotient(a: int, b: int) -> int | None:
         return a // b
     is_open = not is_fixed(a) and not is_fixed(b) and not same(b // a * a, b)
     return 1 if is_open and a == b else None
+
+
+def _ratio(a: int, b: int) -> int | None:
+    """The whole number that it is in the example. The class of sizes is narrowed to those where it is that."""
+    ratio = typical(a) // typical(b)
+    return ratio if a == ratio * b else None
