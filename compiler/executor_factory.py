@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from onert_py.exec import HOST, IExecutor, IFunction, IHostFunction
+from onert_py.exec.in_place import updated_in_place
 from onert_py.exec.job import Job, Schedule
 from onert_py.exec.linear import DynamicStep, LinearExecutor, Step
 from onert_py.exec.stage import Stage
@@ -36,7 +37,7 @@ def create_executor(
     }
     executor: type[LinearExecutor] = pkgutil.resolve_name(f"onert_py.exec.{kind.lower()}:{kind}Executor")
     cutter = _Cutter(graph, timing_of, jobs, registry, executor.schedule, is_main)
-    result = executor(graph.inputs, graph.outputs, cutter.steps)
+    result = executor(graph.inputs, graph.outputs, cutter)
     for stage in (step for step in result.steps if isinstance(step, Stage)):
         for node in set(stage.nodes).difference(stage.arithmetic, (job.node for job in stage.schedule.jobs)):
             node.backend, node.reason = "builtin", "only its shape is needed, so it does not run"
@@ -62,11 +63,15 @@ class _Cutter:
     schedule: Callable[[Sequence[Job]], Schedule]
     is_main: bool
 
-    def steps(self, outputs: Sequence[Operand]) -> list[Step]:
+    def in_place(self, given_up: Mapping[Operand, Operand]) -> Mapping[Operand, Operand]:
+        can_exchange = given_up and all(job.binds_cheaply for job in self.jobs.values())
+        return updated_in_place(self.graph, self.jobs, given_up) if can_exchange else {}
+
+    def steps(self, outputs: Sequence[Operand], in_place: Mapping[Operand, Operand]) -> list[Step]:
         is_pruned = outputs is not self.graph.outputs
         groups = list(self._groups(needed_for(outputs, self.graph.nodes) if is_pruned else self.graph.nodes))
         if len(groups) < 2 and not any(map(self._is_dynamic, groups)):
-            return [self._stage(groups[0] if groups else [], self.graph.inputs, outputs, self.is_main)]
+            return [self._stage(groups[0] if groups else [], self.graph.inputs, outputs, in_place, self.is_main)]
         steps: list[Step] = []
         needed_later = set(outputs)
         for nodes in reversed(groups):
@@ -78,7 +83,7 @@ class _Cutter:
                 steps.append(DynamicStep(function.pruned(wanted) if is_pruned else function))
             else:
                 read = dict.fromkeys(x for node in nodes for x in node.present_inputs if not x.is_constant)
-                steps.append(self._stage(nodes, [x for x in read if x not in written], wanted, is_whole_model=False))
+                steps.append(self._stage(nodes, [x for x in read if x not in written], wanted, in_place, False))
             needed_later.update(operand for node in nodes for operand in node.present_inputs)
         return steps[::-1]
 
@@ -100,7 +105,12 @@ class _Cutter:
             yield group
 
     def _stage(
-        self, nodes: list[Node], inputs: Sequence[Operand], outputs: Sequence[Operand], is_whole_model: bool
+        self,
+        nodes: list[Node],
+        inputs: Sequence[Operand],
+        outputs: Sequence[Operand],
+        in_place: Mapping[Operand, Operand],
+        is_whole_model: bool,
     ) -> Stage:
         steering = {x for node in nodes for x in steering_inputs(node, self.timing_of[node])}
         computing = computed_for(outputs, nodes)
@@ -116,4 +126,5 @@ class _Cutter:
             self.registry.memories,
             all(job.binds_cheaply for job in jobs),
             is_whole_model,
+            {output: source for output, source in in_place.items() if output in outputs},
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 from onert_py.errors import OptionError
 from onert_py.exec import HOST
 from onert_py.exec.buffers import EXCHANGED_BYTES
+from onert_py.exec.execution import GivenUp
 from onert_py.interface import InputChecker, TensorInfo, position_of, shapes_agree
 from onert_py.ir import Array
 from onert_py.ir.types import smallest_shape
@@ -34,6 +36,7 @@ class Carried:
         """All signatures share this dict."""
         self._output_names = {slot: outputs[source].name for slot, source in self.sources.items()}
         self._initial = _initial_values(initial, inputs, self.infos)
+        self._note_outputs()
         self.reset()
 
     def for_signature(self, inputs: Sequence[TensorInfo], outputs: Sequence[TensorInfo]) -> Carried:
@@ -47,6 +50,7 @@ class Carried:
             _require_fit("the other signature's", self.infos[slot], inputs[at])
         for slot, source in other.sources.items():
             _require_fit("output", outputs[source], self.infos[slot])
+        other._note_outputs()
         return other
 
     def insert_into(self, arrays: list[Array]) -> list[Array]:
@@ -55,9 +59,17 @@ class Carried:
             arrays.insert(at, self.values[slot])
         return arrays
 
-    def keep(self, results: Sequence[Array] | Mapping[int, Array]) -> None:
+    def keep(self, results: Sequence[Array] | Mapping[int, Array], are_own: bool = False) -> None:
+        """Results that nothing else will hold need no copy, but each slot needs memory of its own."""
         for slot, source in self.sources.items():
-            self.values[slot] = _copy_to_carry(results[source])
+            is_kept = are_own and self.outputs[source] == 1
+            self.values[slot] = results[source] if is_kept else _copy_to_carry(results[source])
+
+    def _note_outputs(self) -> None:
+        self.outputs = Counter(self.sources.values())
+        """The positions of those that are fed back, each with the number of its slots."""
+        pairs = ((self.sources[slot], at) for at, slot in self.slots.items() if slot in self.sources)
+        self.given_up: GivenUp = tuple(pair for pair in pairs if self.outputs[pair[0]] == 1)
 
     def reset(self) -> None:
         cure = "declare it with input_shapes, or give its first value in initial"

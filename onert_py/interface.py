@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -64,7 +65,12 @@ class TensorInfo:
 
 def shapes_agree(a: Shape | None, b: Shape | None) -> bool:
     """Whether one array could have both, where a dimension may be dynamic and the rank unknown."""
-    return a is None or b is None or (len(a) == len(b) and all(x == y or DYNAMIC in (x, y) for x, y in zip(a, b)))
+    return a is None or b is None or _extents_agree(tuple(a), tuple(b))
+
+
+@lru_cache(maxsize=64)  # a language model has dozens of inputs of one shape
+def _extents_agree(a: Shape, b: Shape) -> bool:
+    return len(a) == len(b) and all(x == y or DYNAMIC in (x, y) for x, y in zip(a, b))
 
 
 def position_of(key: str | int, infos: Sequence[TensorInfo], kind: str) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -12,7 +13,8 @@ from onert_py.carried import Carried, zeros
 from onert_py.entry_points import EntryPoint
 from onert_py.errors import InputError, OnertError
 from onert_py.exec import Execution, IExecutor, Observer
-from onert_py.exec.execution import Shortcut
+from onert_py.exec.execution import GivenUp, Shortcut
+from onert_py.exec.memory import place_of
 from onert_py.exec.stage import arena_bytes
 from onert_py.exec.stopping import stop_loops_soon
 from onert_py.interface import InputChecker, Inputs, TensorInfo, position_of, shapes_agree
@@ -40,11 +42,12 @@ class Stream:
         self._release.atexit = False
         self._lock = state.lock
         self._shortcut: Shortcut | None = None
-        self._pruned: dict[tuple[int, ...], IExecutor] = {}
+        self._pruned: dict[tuple[tuple[int, ...], GivenUp], IExecutor] = {}
         self._carried = carried
         self._siblings: Siblings[Stream] = Siblings(self, entry.signature, first)
         self.inputs = [info for at, info in enumerate(entry.inputs) if at not in carried.slots]
         self.outputs = list(entry.outputs)
+        self._positions = {key: at for at, x in reversed(list(enumerate(self.outputs))) for key in (at, x.name)}
         self._checker = InputChecker(self.inputs)
 
     @property
@@ -65,38 +68,59 @@ class Stream:
         return self._siblings.get(name, joined)
 
     def run(self, inputs: Inputs, out: Sequence[Array | None] | None = None) -> list[Array]:
-        """The outputs: written into the arrays of `out`, and fresh where it has None."""
+        """The outputs: written into the arrays of `out`, and fresh where it has None.
+
+        An array that is both an input and in `out` is updated in place, where the model allows that.
+        """
+        if out is not None or self._carried.infos:
+            return self._run(inputs, range(len(self.outputs)), out)
         with self._lock:
-            if out is None and self._shortcut and (results := self._shortcut(inputs)):
+            if self._shortcut and (results := self._shortcut(inputs)):
                 return results
             executor, execution, _ = self._open()
-            arrays = self._with_feedback(inputs)
-            if out is None:
-                results = executor.execute(execution, arrays)
-                self._shortcut = None if self._carried.infos else executor.shortcut(execution, arrays)
-            else:
-                self._check_targets(out)
-                results = executor.borrow(execution, arrays)
-            self._carried.keep(results)
-            return results if out is None else list(map(_delivered, results, out, self.outputs))
+            arrays = self._checker.arrays(inputs)
+            results = executor.execute(execution, arrays)
+            self._shortcut = executor.shortcut(execution, arrays)
+            return results
 
-    def run_only(self, inputs: Inputs, outputs: Sequence[str | int]) -> list[Array]:
-        """As run(), but it gives only these outputs, and computes nothing else that the state does not need."""
-        wanted = [position_of(key, self.outputs, "output") for key in outputs]
-        needed = tuple(sorted({*wanted, *self._carried.sources.values()}))
-        if len(needed) == len(self.outputs):
-            results = dict(enumerate(self.run(inputs)))
-            return [results[at] for at in wanted]
+    def run_only(
+        self, inputs: Inputs, outputs: Sequence[str | int], out: Sequence[Array | None] | None = None
+    ) -> list[Array]:
+        """As run(), but it gives only these outputs, and computes nothing else that the state does not need.
+
+        A cache that is fed back, and is not among them, is not even copied.
+        """
+        known = self._positions
+        wanted = [known[key] if key in known else position_of(key, self.outputs, "output") for key in outputs]
+        if out is None and not self._carried.infos and len(set(wanted)) == len(self.outputs):
+            return list(map(self.run(inputs).__getitem__, wanted))
+        return self._run(inputs, wanted, out)
+
+    def _run(self, inputs: Inputs, wanted: Sequence[int], out: Sequence[Array | None] | None) -> list[Array]:
         with self._lock:
-            executor, execution, _ = self._open()
-            if needed not in self._pruned:
-                if len(self._pruned) == _MAX_CHOICES_OF_OUTPUTS:
-                    self._pruned.clear()
-                    execution.release()
-                self._pruned[needed] = executor.pruned(needed)
-            results = dict(zip(needed, self._pruned[needed].execute(execution, self._with_feedback(inputs))))
+            execution, fed = self._open()[1], self._carried.outputs
+            arrays, needed = self._with_feedback(inputs), tuple(sorted({*wanted, *fed}))
+            if out is None:
+                results = dict(zip(needed, self._executor(needed, self._carried.given_up).execute(execution, arrays)))
+                self._carried.keep(results, are_own=True)
+                return [results[at].copy() if at in fed else results[at] for at in wanted]
+            infos = [self.outputs[at] for at in wanted]
+            _check_targets(out, infos)
+            overwritten = _overwritten(arrays, {at: x for at, x in zip(wanted, out) if x is not None and at not in fed})
+            results = dict(zip(needed, self._executor(needed, overwritten).borrow(execution, arrays)))
             self._carried.keep(results)
-            return [results[at] for at in wanted]
+            return [_delivered(results[at], target, info) for at, target, info in zip(wanted, out, infos)]
+
+    def _executor(self, needed: tuple[int, ...], given_up: GivenUp) -> IExecutor:
+        executor, execution, _ = self._open()
+        if len(needed) == len(self.outputs) and not given_up:
+            return executor
+        if (needed, given_up) not in self._pruned:
+            if len(self._pruned) == _MAX_CHOICES_OF_OUTPUTS:
+                self._pruned.clear()
+                execution.release()
+            self._pruned[needed, given_up] = executor.pruned(needed, given_up)
+        return self._pruned[needed, given_up]
 
     def observe(self, inputs: Inputs, observer: Observer) -> list[Array]:
         """A run, one operation at a time, that shows `observer` each with its inputs and outputs."""
@@ -163,16 +187,25 @@ class Stream:
     def _with_feedback(self, inputs: Inputs) -> list[Array]:
         return self._carried.insert_into(self._checker.arrays(inputs))
 
-    def _check_targets(self, out: Sequence[Array | None]) -> None:
-        if not isinstance(out, list | tuple) or len(out) != len(self.outputs):
-            raise InputError(f"out takes a list with an array or None for each of {', '.join(map(str, self.outputs))}")
-        for target, info in zip(out, self.outputs):
-            if target is None:
-                continue
-            if not (isinstance(target, np.ndarray) and target.flags.writeable and target.dtype == info.dtype):
-                raise InputError(f"output {info} needs a writable array of {info.dtype} in out")
-            if target.shape != info.shape and not shapes_agree(target.shape, info.shape):
-                raise InputError(f"output {info} does not fit the array of shape {list(target.shape)} in out")
+
+def _check_targets(out: Sequence[Array | None], infos: Sequence[TensorInfo]) -> None:
+    if not isinstance(out, list | tuple) or len(out) != len(infos):
+        raise InputError(f"out takes a list with an array or None for each of {', '.join(map(str, infos))}")
+    for target, info in zip(out, infos):
+        if target is None:
+            continue
+        if not (isinstance(target, np.ndarray) and target.flags.writeable and target.dtype == info.dtype):
+            raise InputError(f"output {info} needs a writable array of {info.dtype} in out")
+        if target.shape != info.shape and not shapes_agree(target.shape, info.shape):
+            raise InputError(f"output {info} does not fit the array of shape {list(target.shape)} in out")
+
+
+def _overwritten(inputs: Sequence[Array], targets: Mapping[int, Array]) -> GivenUp:
+    """The outputs whose target is the memory of an input, and of only one."""
+    places = list(map(place_of, inputs))
+    uses = Counter(place.address for place in places)
+    sole = {place: at for at, place in enumerate(places) if uses[place.address] == 1}
+    return tuple((at, sole[place]) for at, target in targets.items() if (place := place_of(target)) in sole)
 
 
 def _delivered(result: Array, target: Array | None, info: TensorInfo) -> Array:
@@ -180,5 +213,5 @@ def _delivered(result: Array, target: Array | None, info: TensorInfo) -> Array:
         return result.copy()
     if target.shape != result.shape:
         raise InputError(f"output {info} came out as {list(result.shape)}, but out has {list(target.shape)} for it")
-    target[...] = result
+    target[...] = result  # NumPy skips this where the result was made in place
     return target

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from onert_py.errors import OptionError
-from onert_py.exec.execution import Execution, IExecutor
+from onert_py.exec.execution import Execution, GivenUp, IExecutor
 from onert_py.ir import Array
 from onert_py.ir.shapes import Tensors
 from onert_py.options import MAX_CPUS
@@ -49,8 +49,8 @@ class ConfinedExecutor(IExecutor):
         with confined_to(self._cpus):
             return self._executor.borrow(execution, inputs)
 
-    def pruned(self, wanted: Sequence[int]) -> IExecutor:
-        return ConfinedExecutor(self._executor.pruned(wanted), self._cpus)
+    def pruned(self, wanted: Sequence[int], given_up: GivenUp = ()) -> IExecutor:
+        return ConfinedExecutor(self._executor.pruned(wanted, given_up), self._cpus)
 
     def warm_up(self, execution: Execution, expected: Tensors) -> None:
         with confined_to(self._cpus):

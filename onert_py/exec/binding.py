@@ -2,89 +2,116 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from onert_py.errors import ExecutionError
-from onert_py.exec.buffers import EXCHANGED_BYTES, MAX_ARENA_BYTES, Arena, Buffer, MemoryPlan
+from onert_py.exec.buffers import EXCHANGED_BYTES, MAX_ARENA_BYTES, Arena, Buffer, Home, MemoryPlan
+from onert_py.exec.exchange import updatable
 from onert_py.exec.execution import Execution, Shortcut
 from onert_py.exec.frame import Frame, Places, SizedTensors
 from onert_py.exec.function import IFunction
-from onert_py.exec.memory import HOST, HostTensor
-from onert_py.exec.recycling import Recycler
-from onert_py.ir import Array, Operand
-from onert_py.ir.dims import Atom
+from onert_py.exec.memory import HOST, ITensor
+from onert_py.ir import Array, Operand, Shape
+from onert_py.ir.dims import Atom, Condition
 from onert_py.ir.shapes import Tensors
-from onert_py.ir.size_class import Evaluator, Sizes
+from onert_py.ir.size_class import Evaluator, Sizes, evaluator
 
 
-@dataclass(frozen=True, eq=False)
+class _End(NamedTuple):
+    """An input or output in host memory. The slices pick extents from the plan's measures."""
+
+    home: Home
+    dtype: np.dtype[Any]
+    shape: slice
+    room: slice | None
+
+
 class StagePlan:
-    """It holds no memory, so executions share it."""
+    """It holds no memory, so executions share it.
 
-    inputs: Sequence[Operand]
-    outputs: Sequence[Operand]
-    symbols: Sequence[Atom]
-    """One for each extent of the inputs, and each value of those that steer shapes."""
-    tensors: Tensors
-    function: IFunction
-    memory: MemoryPlan
-    buffer_sizes: Evaluator
-    """Gives None for sizes outside the class."""
+    `symbols` has one for each extent of the inputs, and each value of those that steer shapes. `answers` are the class's.
+    """
+
+    def __init__(
+        self,
+        inputs: Sequence[Operand],
+        outputs: Sequence[Operand],
+        symbols: Sequence[Atom],
+        tensors: Tensors,
+        function: IFunction,
+        memory: MemoryPlan,
+        answers: Mapping[Condition, bool],
+    ) -> None:
+        self.inputs, self.outputs, self.symbols = inputs, outputs, symbols
+        self.tensors, self.function, self.memory = tensors, function, memory
+        measures = [buffer.size for buffer in memory.buffers]
+
+        def measured(shape: Shape) -> slice:
+            measures.extend(shape)
+            return slice(len(measures) - len(shape), len(measures))
+
+        def end(operand: Operand) -> _End | None:
+            home, room = memory.homes.get(operand), tensors.rooms.get(operand)
+            if home is None or memory.buffers[home.buffer].memory is not HOST:
+                return None
+            return _End(home, operand.element.dtype, measured(tensors[operand].shape), measured(room) if room else None)
+
+        self.input_ends, self.output_ends = list(map(end, inputs)), list(map(end, outputs))
+        self.measure: Evaluator = evaluator(measures, answers)
+        """Gives the sizes of the buffers and then the extents of the ends, or None for sizes outside the class."""
 
 
 class _Bound(NamedTuple):
     frame: Frame
     function: IFunction
-    writers: list[tuple[int, Callable[[Array], None]]]
-    readers: list[Callable[[], Array]]
+    targets: list[tuple[int, Array | ITensor]]
+    """Where the inputs that are copied go, with their positions."""
+    results: list[tuple[Array | ITensor, bool]]
+    """Each with whether it is handed over as it is."""
 
 
 class Binding:
     """Small inputs are copied into the arena and small outputs out of it. Large ones have a buffer for each run."""
 
     def __init__(
-        self, plan: StagePlan, sizes: Sizes, buffer_sizes: Sequence[int], arena: Arena, execution: Execution
+        self, plan: StagePlan, sizes: Sizes, measures: Sequence[int], arena: Arena, execution: Execution
     ) -> None:
-        if (total := sum(buffer_sizes)) > MAX_ARENA_BYTES:
+        if (total := sum(measures[: len(plan.memory.buffers)])) > MAX_ARENA_BYTES:
             raise ExecutionError(
                 f"the tensors need {total >> 30} GiB at once; the limit is {MAX_ARENA_BYTES >> 30} GiB"
             )
-        self._plan, self._sizes, self._execution = plan, sizes, execution
+        self._plan, self._sizes, self._measures, self._execution = plan, sizes, measures, execution
         self._tensors = SizedTensors(plan.tensors, sizes) if sizes.numbers else plan.tensors
-        self._exchanged: dict[int, Recycler] = {}
-        self._buffers: list[Buffer] = []
-        for number, ((memory, _, is_exchangeable), size) in enumerate(zip(plan.memory.buffers, buffer_sizes)):
-            if is_exchangeable and size >= EXCHANGED_BYTES:
-                self._exchanged[number] = Recycler()
-                self._buffers.append(Buffer(None, size, 0))
-            else:
-                self._buffers.append(arena.buffer(memory, number, size))
-        self._bound = None if self._exchanged else self._bind(self._buffers)
+        self._recyclers, updated = arena.recyclers, {end.home.buffer for end in plan.input_ends if end and end.room}
+        self._buffers: list[Buffer | None] = [
+            None
+            if is_exchangeable and (size >= EXCHANGED_BYTES or number in updated)
+            else arena.buffer(memory, number, size)
+            for number, ((memory, _, is_exchangeable), size) in enumerate(zip(plan.memory.buffers, measures))
+        ]
+        """None for those that are exchanged."""
+        kept = list(filter(None, self._buffers))
+        self._bound = self._bind(kept) if len(kept) == len(self._buffers) else None
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
         """The results are not the arena's, but may be views of the inputs or of each other."""
-        return [read() for read in self._computed(inputs).readers]
+        results = self._computed(inputs).results
+        return [x.read() if isinstance(x, ITensor) else x if is_given else x.copy() for x, is_given in results]
 
     def borrow(self, inputs: Sequence[Array]) -> list[Array]:
         """As run(), without copying the outputs that are in host memory."""
-        bound = self._computed(inputs)
-        places = map(bound.frame.places.get, self._plan.outputs)
-        return [x.array if isinstance(x, HostTensor) else read() for x, read in zip(places, bound.readers)]
+        return [x.read() if isinstance(x, ITensor) else x for x, _ in self._computed(inputs).results]
 
     def shortcut(self, inputs: Sequence[Array]) -> Shortcut | None:
         """run() and the checks on its inputs in one frame of Python, if all the ends are copied in host memory."""
-        if self._bound is None:
+        if self._bound is None or not all((*self._plan.input_ends, *self._plan.output_ends)):
             return None
         frame, run_layers, ndarray, count = self._bound.frame, self._bound.function.run, np.ndarray, len(inputs)
-        places = map(frame.places.get, (*self._plan.inputs, *self._plan.outputs))
-        ends = [place.array for place in places if isinstance(place, HostTensor)]
-        if len(ends) < count + len(self._plan.outputs):
-            return None
-        targets, results = [(at, x, x.shape, x.dtype) for at, x in enumerate(ends[:count])], ends[count:]
+        targets = [(at, x, x.shape, x.dtype) for at, x in self._bound.targets if isinstance(x, ndarray)]
+        results = [x for x, _ in self._bound.results if isinstance(x, ndarray)]
 
         def run(inputs: Any) -> list[Array] | None:
             if type(inputs) is not list or len(inputs) != count:
@@ -101,35 +128,41 @@ class Binding:
 
     def _computed(self, inputs: Sequence[Array]) -> _Bound:
         bound = self._bound or self._bind(self._with_exchanged(inputs))
-        for position, write in bound.writers:
-            write(inputs[position])
+        for position, target in bound.targets:
+            if isinstance(target, np.ndarray):
+                target[...] = inputs[position]
+            else:
+                target.write(inputs[position])
         bound.function.run(bound.frame)
         return bound
 
     def _with_exchanged(self, inputs: Sequence[Array]) -> list[Buffer]:
-        buffers, homes = list(self._buffers), self._plan.memory.homes
-        for operand, array in zip(self._plan.inputs, inputs):
-            if operand in homes and (number := homes[operand].buffer) in self._exchanged:
-                content, address = HOST.readable(array, self._exchanged[number].buffer)
-                buffers[number] = Buffer(content, array.nbytes, address)
-        for number, recycler in self._exchanged.items():
-            if buffers[number].content is None:
-                content, address = recycler.buffer(buffers[number].size)
-                buffers[number] = Buffer(content, content.size, address)
-        return buffers
+        buffers, measures, recyclers = self._buffers[:], self._measures, self._recyclers
+        for end, array in zip(self._plan.input_ends, inputs):
+            if end and buffers[number := end.home.buffer] is None:
+                place = updatable(array, tuple(measures[end.room])) if end.room else recyclers[number].readable(array)
+                buffers[number] = Buffer(*place)
+        return [buffer or Buffer(*recyclers[at].buffer(measures[at])) for at, buffer in enumerate(buffers)]
 
     def _bind(self, buffers: Sequence[Buffer]) -> _Bound:
-        plan, homes = self._plan, self._plan.memory.homes
+        plan, measures, kept = self._plan, self._measures, self._buffers
         frame = Frame(self._execution, self._tensors, Places(plan.memory, buffers, self._tensors, self._sizes))
         with self._execution.model.binding_lock:
             function = plan.function.bind(frame)
 
-        def reader(operand: Operand) -> Callable[[], Array]:
-            if operand not in homes:
-                return frame.array(operand).copy
-            return frame.array(operand).view if homes[operand].buffer in self._exchanged else frame.places[operand].read
+        def place(operand: Operand, end: _End | None) -> Array | ITensor:
+            if end is None:
+                return frame.places[operand] if operand in frame.places else frame.array(operand)
+            (number, offset), shape = end.home, measures[end.shape]
+            if end.room is None:
+                return np.ndarray(shape, end.dtype, buffers[number].content, offset if all(shape) else 0)
+            return np.ndarray(measures[end.room], end.dtype, buffers[number].content)[tuple(map(slice, shape))]
 
-        copied = ((at, x) for at, x in enumerate(plan.inputs) if x in homes and homes[x].buffer not in self._exchanged)
+        inputs = enumerate(zip(plan.inputs, plan.input_ends))
+        targets = [
+            (at, place(x, end)) for at, (x, end) in inputs if (kept[end.home.buffer] if end else x in frame.places)
+        ]
+        outputs = zip(plan.outputs, plan.output_ends)
         return _Bound(
-            frame, function, [(at, frame.places[x].write) for at, x in copied], list(map(reader, plan.outputs))
+            frame, function, targets, [(place(x, end), bool(end and not kept[end.home.buffer])) for x, end in outputs]
         )

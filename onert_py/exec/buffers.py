@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from onert_py.exec.exchange import Recycler
 from onert_py.exec.memory import HOST, Memory
 from onert_py.ir import Operand
 
@@ -35,9 +37,10 @@ class MemoryPlan(NamedTuple):
 
 class Buffer(NamedTuple):
     content: Any
-    size: int
     address: int
     """0 on a device."""
+    size: int = 0
+    """Of one in an arena."""
 
 
 class Arena:
@@ -45,11 +48,13 @@ class Arena:
 
     def __init__(self) -> None:
         self.buffers: dict[tuple[Memory, int], Buffer] = {}
+        self.recyclers: dict[int, Recycler] = defaultdict(Recycler)
+        """For the buffers that are exchanged."""
 
     def buffer(self, memory: Memory, number: int, size: int) -> Buffer:
         old = self.buffers.get((memory, number))
         if old is None or size > old.size:
             size = max(size, min(old.size * 3 // 2, memory.max_buffer_bytes)) if old else size
             content = memory.allocate(max(size, 1))
-            self.buffers[memory, number] = Buffer(content, size, content.ctypes.data if memory is HOST else 0)
+            self.buffers[memory, number] = Buffer(content, content.ctypes.data if memory is HOST else 0, size)
         return self.buffers[memory, number]

@@ -18,6 +18,10 @@ from onert_py.support.fork_safety import fork_safe
 
 Shortcut = Callable[[Any], list[Array] | None]
 """Runs a list of arrays of certain shapes and types. Given anything else it does nothing, and returns None."""
+GivenUp = tuple[tuple[int, int], ...]
+"""Positions of outputs, each with that of an input which a run may overwrite to make it. The result is then a view,
+perhaps with gaps, of memory that is overwritten again if it is given up in turn.
+"""
 
 
 class IExecutor(ABC):
@@ -38,7 +42,7 @@ class IExecutor(ABC):
     def warm_up(self, execution: Execution, expected: Tensors) -> None:
         """Bind the expected shapes ahead of the first run."""
 
-    def pruned(self, wanted: Sequence[int]) -> IExecutor:
+    def pruned(self, wanted: Sequence[int], given_up: GivenUp = ()) -> IExecutor:
         """One that computes only the outputs at these positions, with the same weights and code."""
         raise NotImplementedError
 

@@ -11,7 +11,7 @@ import numpy as np
 from onert_py.exec.buffers import Buffer, Home, MemoryPlan
 from onert_py.exec.execution import Execution
 from onert_py.exec.memory import HostTensor, ITensor
-from onert_py.ir import Array, Operand, Storage, Tensor
+from onert_py.ir import Array, Operand, Shape, Storage, Tensor
 from onert_py.ir.shapes import Tensors
 from onert_py.ir.size_class import Sizes
 
@@ -35,6 +35,10 @@ class SizedTensors(Tensors):
 
     def __init__(self, planned: Tensors, sizes: Sizes) -> None:
         self._planned, self._sizes, self.parts = planned, sizes, planned.parts
+
+    @cached_property
+    def rooms(self) -> Mapping[Operand, Shape]:  # type: ignore[override]
+        return {operand: tuple(map(self._sizes.of, room)) for operand, room in self._planned.rooms.items()}
 
     def __missing__(self, operand: Operand) -> Tensor:
         return self.setdefault(operand, self._planned[operand].with_numbers(self._sizes.of))
@@ -60,7 +64,9 @@ class Places(Mapping[Operand, ITensor]):
     def __getitem__(self, operand: Operand) -> ITensor:
         if operand not in self._made:
             number, offset = self.homes[operand]
-            storage = Storage(offset, operand.element, self._tensors[operand].shape, self._tensors.pitch(operand))
+            shape, pitch = self._tensors[operand].shape, self._tensors.pitch(operand)
+            room = (*shape[:-1], pitch) if pitch else self._tensors.rooms.get(operand)
+            storage = Storage(offset, operand.element, shape, room)
             self._made[operand] = self._plan.buffers[number].memory.tensor(self._buffers[number].content, storage)
         return self._made[operand]
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Protocol
 
 from onert_py.errors import ExecutionError
-from onert_py.exec.execution import Execution, IExecutor, Shortcut
+from onert_py.exec.execution import Execution, GivenUp, IExecutor, Shortcut
 from onert_py.exec.function import IHostFunction
 from onert_py.exec.job import Job, Schedule
 from onert_py.exec.memory import owner_of
@@ -41,17 +42,29 @@ class DynamicStep:
 Step = Stage | DynamicStep
 
 
+class Cutter(Protocol):
+    """Of one graph. All the steps that it gives share their functions."""
+
+    def steps(self, outputs: Sequence[Operand], in_place: Mapping[Operand, Operand]) -> list[Step]:
+        """Those that compute some of the graph's outputs."""
+
+    def in_place(self, given_up: Mapping[Operand, Operand]) -> Mapping[Operand, Operand]:
+        """Those of the outputs that can be written over the inputs which are given up for them."""
+
+
 class LinearExecutor(IExecutor):
-    """`steps_for` gives the steps that compute some of the graph's outputs. All that it gives share their functions."""
+    """`in_place` has outputs, each with the input that it may overwrite."""
 
     def __init__(
         self,
         inputs: Sequence[Operand],
         outputs: Sequence[Operand],
-        steps_for: Callable[[Sequence[Operand]], list[Step]],
+        cutter: Cutter,
+        in_place: Mapping[Operand, Operand] | None = None,
     ) -> None:
-        self.inputs, self.outputs, self._steps_for = inputs, outputs, steps_for
-        self.steps = steps = steps_for(outputs)
+        self.inputs, self.outputs, self._cutter = inputs, outputs, cutter
+        self.steps = steps = cutter.steps(outputs, in_place or {})
+        self._updated = {outputs.index(output) for output in in_place or ()}
         # Most graphs are a single stage, which needs no table of values.
         is_whole = len(steps) == 1 and (steps[0].inputs, steps[0].outputs) == (inputs, outputs)
         self._whole = steps[0] if is_whole and isinstance(steps[0], Stage) else None
@@ -88,8 +101,11 @@ class LinearExecutor(IExecutor):
             if isinstance(step, Stage):
                 step.warm_up(execution, expected)
 
-    def pruned(self, wanted: Sequence[int]) -> IExecutor:
-        return type(self)(self.inputs, [self.outputs[at] for at in wanted], self._steps_for)
+    def pruned(self, wanted: Sequence[int], given_up: GivenUp = ()) -> IExecutor:
+        outputs = [self.outputs[at] for at in wanted]
+        in_place = self._cutter.in_place({self.outputs[output]: self.inputs[source] for output, source in given_up})
+        is_same = outputs == self.outputs and not in_place
+        return self if is_same else type(self)(self.inputs, outputs, self._cutter, in_place)
 
     def _step_by_step(self, execution: Execution, inputs: Sequence[Array]) -> list[Array]:
         values = self._constants | dict(zip(self.inputs, inputs))
@@ -103,9 +119,9 @@ class LinearExecutor(IExecutor):
         """Copies of those that are views of an input, a constant or each other, or are not plain arrays."""
         taken = None
         for at, result in enumerate(results):
-            if result.base is None and self._whole:
+            if (result.base is None and self._whole) or at in self._updated:
                 continue
-            taken = taken or {*self._owners, *(id(owner_of(array)) for array in inputs)}
+            taken = taken or {*self._owners, *map(id, map(owner_of, (*inputs, *(results[at] for at in self._updated))))}
             owner = id(owner_of(result))
             if owner in taken or not result.flags.carray:
                 results[at] = result.copy()

@@ -5,13 +5,13 @@ from __future__ import annotations
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from onert_py.errors import ExecutionError
-from onert_py.ir import Array, Storage, Tensor
-from onert_py.ir.regions import pitched_strides
+from onert_py.ir import Array, Shape, Storage, Tensor
+from onert_py.ir.regions import dense_strides
 
 HOST_ALIGNMENT = 64
 HOST_SLACK = 256
@@ -59,7 +59,7 @@ class HostTensor(ITensor):
     def __init__(self, buffer: Array, storage: Storage) -> None:
         super().__init__(buffer, storage)
         dtype, shape = storage.element.dtype, storage.shape
-        strides = storage.pitch and pitched_strides(shape, storage.pitch, dtype.itemsize)
+        strides = storage.room and dense_strides(storage.room, dtype.itemsize)
         self.array: Array = np.ndarray(shape, dtype, buffer, storage.offset if all(shape) else 0, strides or None)
 
     def read(self) -> Array:
@@ -80,17 +80,6 @@ class HostMemory(Memory):
         """A buffer, and its address."""
         return _aligned(np.empty, size)
 
-    def readable(self, array: Array, allocate: Callable[[int], tuple[Array, int]] | None = None) -> tuple[Array, int]:
-        """The array's bytes and their address: its own if kernels can read those, as they can an earlier result's."""
-        owner = owner_of(array)
-        if isinstance(owner, np.ndarray) and owner.nbytes >= array.nbytes + HOST_SLACK and array.flags.c_contiguous:
-            address, end = array.ctypes.data, owner.ctypes.data + owner.nbytes
-            if owner.flags.owndata and address + array.nbytes + HOST_SLACK <= end and array.flags.aligned:
-                return array.reshape(-1).view(np.uint8), address
-        buffer, address = (allocate or self.uninitialized)(array.nbytes)
-        buffer.view(array.dtype).reshape(array.shape)[...] = array
-        return buffer, address
-
     def tensor(self, buffer: Array, storage: Storage) -> HostTensor:
         return HostTensor(buffer, storage)
 
@@ -102,6 +91,19 @@ class HostMemory(Memory):
 
 
 HOST = HostMemory()
+
+
+class Place(NamedTuple):
+    """Arrays with equal ones are the same values in the same memory."""
+
+    address: int
+    shape: Shape
+    strides: Shape
+    dtype: np.dtype[Any]
+
+
+def place_of(array: Array) -> Place:
+    return Place(array.ctypes.data, array.shape, array.strides, array.dtype)
 
 
 def owner_of(array: Array) -> object:

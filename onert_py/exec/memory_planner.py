@@ -11,7 +11,7 @@ import numpy as np
 
 from onert_py.exec.buffers import BufferPlan, Home, MemoryPlan
 from onert_py.exec.memory import HOST, Memory
-from onert_py.ir import Array, Operand
+from onert_py.ir import Array, Operand, Tensor
 from onert_py.ir.dims import is_fixed, maximum
 from onert_py.ir.shapes import Tensors
 from onert_py.ir.size_class import typical
@@ -55,14 +55,15 @@ class Layout(NamedTuple):
 def plan_memory(uses: Uses, tensors: Tensors, is_exchanged: Callable[[int], bool]) -> MemoryPlan:
     """Tensors of a fixed size are packed into one buffer in each memory. The others take turns in further buffers.
 
-    An input or output whose size `is_exchanged` has a buffer to itself.
+    An input or output whose size `is_exchanged` has a buffer to itself, and so has one that is updated in place.
     """
     buffers: list[BufferPlan] = []
     homes: dict[Operand, Home] = {}
     owners = _owners(uses, tensors)
     for memory, blocks in _allocations(uses, tensors, owners).items():
         ends = {blocks[x] for x in (*uses.inputs, *uses.outputs) if x in blocks}
-        alone = {x: None for x in blocks.values() if x in ends and is_exchanged(x.size)}
+        updated = {blocks[x] for x in tensors.rooms if x in blocks}
+        alone = {x: None for x in blocks.values() if x in updated or (x in ends and is_exchanged(x.size))}
         others = [block for block in dict.fromkeys(blocks.values()) if block not in alone]
         fixed = [block for block in others if is_fixed(block.size)]
         number_of = dict.fromkeys(fixed, len(buffers))
@@ -102,7 +103,7 @@ def _allocations(
         for operand in filter(owners.__contains__, operands):
             memory, owner = uses.memories.get(operand, HOST), owners[operand][0]
             if owner not in owned:
-                size = memory.size_of(tensors[owner])
+                size = memory.size_of(Tensor(owner.element, tensors.rooms.get(owner, tensors[owner].shape)))
                 owned[owner] = Allocation(round_up(size, memory.alignment) if is_fixed(size) else size, step, step)
             block = blocks[memory][operand] = owned[owner]
             block.last = max(block.last, step)

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from onert_py.exec.execution import Execution, IExecutor
+from onert_py.exec.execution import Execution, GivenUp, IExecutor
 from onert_py.exec.observers import Observer, Values
 from onert_py.ir import Array, Node
 from onert_py.support.atomic_files import write_to_workspace
@@ -85,9 +85,9 @@ class TracingExecutor(IExecutor):
     def execute(self, execution: Execution, inputs: Sequence[Array]) -> list[Array]:
         return self._executor.execute(execution.observed_by(self._observer), inputs)
 
-    def pruned(self, wanted: Sequence[int]) -> IExecutor:
+    def pruned(self, wanted: Sequence[int], given_up: GivenUp = ()) -> IExecutor:
         twin = copy.copy(self)
-        twin._executor = self._executor.pruned(wanted)
+        twin._executor = self._executor.pruned(wanted, given_up)
         return twin
 
 

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from onert_py.exec.execution import Execution, IExecutor, Shortcut
+from onert_py.exec.execution import Execution, GivenUp, IExecutor, Shortcut
 from onert_py.ir import Array, Node
 from onert_py.ir.shapes import Tensors
 
@@ -39,8 +39,8 @@ class WatchedExecutor(IExecutor):
     def warm_up(self, execution: Execution, expected: Tensors) -> None:
         self._executor.warm_up(execution, expected)
 
-    def pruned(self, wanted: Sequence[int]) -> IExecutor:
-        return WatchedExecutor(self._executor.pruned(wanted), self._watch)
+    def pruned(self, wanted: Sequence[int], given_up: GivenUp = ()) -> IExecutor:
+        return WatchedExecutor(self._executor.pruned(wanted, given_up), self._watch)
 
     def _watched(
         self, run: Callable[[Execution, Sequence[Array]], list[Array]], execution: Execution, inputs: Sequence[Array]

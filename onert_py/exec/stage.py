@@ -10,7 +10,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, islice
 from operator import attrgetter
@@ -20,6 +20,7 @@ from onert_py.exec.binding import Binding, StagePlan
 from onert_py.exec.buffers import EXCHANGED_BYTES, Arena
 from onert_py.exec.execution import Execution
 from onert_py.exec.function import IFunction
+from onert_py.exec.in_place import find_rooms
 from onert_py.exec.job import Job, Schedule
 from onert_py.exec.memory import Memory
 from onert_py.exec.memory_planner import Uses, plan_memory
@@ -38,7 +39,7 @@ from onert_py.ir.dims import (
     symbols_of,
 )
 from onert_py.ir.shapes import Tensors
-from onert_py.ir.size_class import SizeClass, Sizes, evaluator
+from onert_py.ir.size_class import SizeClass, Sizes
 from onert_py.support.fork_safety import delaying_fork
 
 MAX_PLANS = 64
@@ -81,6 +82,8 @@ class Stage:
     binds_cheaply: bool
     """All its functions do."""
     is_whole_model: bool = False
+    in_place: Mapping[Operand, Operand] = field(default_factory=dict)
+    """Outputs, each with the input whose storage it may have."""
 
     def __post_init__(self) -> None:
         self._plans: dict[object, list[StagePlan]] = defaultdict(list)
@@ -103,8 +106,8 @@ class Stage:
             del workspace.bindings[next(iter(workspace.bindings))]
         start = time.perf_counter()
         with delaying_fork(), execution.model.binding_lock:
-            plan, sizes, buffer_sizes = self._plan_for(inputs, is_observed=execution.observer is not None)
-            workspace.bindings[key] = Binding(plan, sizes, buffer_sizes, workspace.arena, execution)
+            plan, sizes, measures = self._plan_for(inputs, is_observed=execution.observer is not None)
+            workspace.bindings[key] = Binding(plan, sizes, measures, workspace.arena, execution)
         execution.planning_seconds += time.perf_counter() - start
         return workspace.bindings[key]
 
@@ -121,9 +124,14 @@ class Stage:
     def work(self, tensors: Tensors, example: Sequence[Array], is_observed: bool) -> tuple[IFunction, Uses]:
         """What is left to run for the class of sizes in charge, of which these inputs are the example."""
         jobs = [job for job in self.schedule.jobs if not tensors.has_values_of(job.node)]
+        tensors.rooms = find_rooms(self.in_place, jobs, tensors)
         tensors.parts = find_parts(jobs, tensors, [*self.inputs, *self.outputs], self.aliases)
         function = self.schedule.combine([job.observed() for job in jobs] if is_observed else jobs)
-        return function.specialize(tensors), self.uses(jobs)
+        taken_over = {output: source for output, source in self.in_place.items() if output in tensors.rooms}
+        uses = self.uses(jobs)
+        return function.specialize(tensors), replace(
+            uses, aliases={**uses.aliases, **taken_over}
+        ) if taken_over else uses
 
     def uses(self, jobs: Sequence[Job]) -> Uses:
         steps = [job.node.present_inputs + job.node.outputs for job in jobs]
@@ -145,8 +153,8 @@ class Stage:
         for plan in chain(plans, self._new_plans(kind, inputs, numbers, is_observed)):
             sizes = Sizes(dict(zip(plan.symbols, numbers)))
             with suppress(ExecutionError):  # planning for these numbers will report it
-                if (buffer_sizes := plan.buffer_sizes(sizes.numbers)) is not None:
-                    return plan, sizes, buffer_sizes
+                if (measures := plan.measure(sizes.numbers)) is not None:
+                    return plan, sizes, measures
         raise AssertionError("a plan does not serve its own example")
 
     def _new_plans(
@@ -177,8 +185,7 @@ class Stage:
                 memory = plan_memory(uses, tensors, partial(self._is_exchanged, tensors))
             break
         answers = dict.fromkeys(_premises(symbols, extents), True) | size_class.answers
-        buffer_sizes = evaluator((buffer.size for buffer in memory.buffers), answers)
-        return StagePlan(self.inputs, self.outputs, symbols, tensors, function, memory, buffer_sizes)
+        return StagePlan(self.inputs, self.outputs, symbols, tensors, function, memory, answers)
 
     def _add_shapes_or_explain(self, tensors: Tensors, inputs: Sequence[Array], numbers: list[int]) -> None:
         try:

@@ -16,8 +16,8 @@ class Storage:
     offset: int
     element: Element
     shape: Shape
-    pitch: int | None = None
-    """The values from the start of one row of the last axis to the next, if there are gaps between the rows."""
+    room: Shape | None = None
+    """If there are gaps: the shape of a row-major tensor in whose corner it lies."""
 
 
 class Part(NamedTuple):
@@ -27,4 +27,4 @@ class Part(NamedTuple):
     offset: int
     """In bytes."""
     pitch: int | None
-    """As in Storage. Only a function that `takes_pitch` meets one."""
+    """The values from the start of one row to the next, if there are gaps. See IFunction.takes_pitch."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Protocol
 
+from onert_py.exec.memory import place_of
 from onert_py.interface import no_such
 from onert_py.ir import Array
 from onert_py.ort.errors import InvalidArgument
@@ -20,7 +21,7 @@ class _Described(Protocol):
 
 
 class IOBinding:
-    """A run reads the bound memory as it then is, and copies its results into that of the outputs."""
+    """A run reads the bound memory as it then is, and leaves its results in that of the outputs."""
 
     def __init__(self, session: _Described) -> None:
         self._input_names = [arg.name for arg in (*session.get_inputs(), *session.get_overridable_initializers())]
@@ -92,6 +93,13 @@ class IOBinding:
         """The host's memory is always up to date."""
 
     synchronize_outputs = synchronize_inputs
+
+    def _updated_inputs(self) -> list[Array | None] | None:
+        """For each output, its memory if an input is bound to that too, as a cache's past and present are."""
+        given = {place_of(x.numpy()) for x in self._inputs.values() if x.is_tensor()}
+        bound = (x.numpy() if name in self._callers_outputs else None for name, x in self._outputs.items())
+        targets = [x if x is not None and place_of(x) in given else None for x in bound]
+        return targets if any(target is not None for target in targets) else None
 
     def _deliver(self, results: Sequence[OrtValue]) -> None:
         for (name, target), result in zip(self._outputs.items(), results):

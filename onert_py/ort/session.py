@@ -14,6 +14,7 @@ from onert_py.errors import ExecutionError, InputError, OptionError
 from onert_py.exec.profile import Profile
 from onert_py.exec.stopping import cancellable
 from onert_py.interface import no_such
+from onert_py.ir import Array
 from onert_py.options import MAX_THREADS
 from onert_py.ort.background import Callback, run_later
 from onert_py.ort.binding import IOBinding
@@ -76,12 +77,7 @@ class InferenceSession:
         self, output_names: Sequence[str] | None, input_feed: Feed, run_options: RunOptions | None = None
     ) -> list[Any]:
         """An array for each output, or a list of dicts for one that ZipMap writes."""
-        if run_options is None:
-            return self._run(output_names, input_feed)
-        if run_options.terminate:
-            raise ExecutionError("the run was cancelled, because its RunOptions have terminate set")
-        with cancellable(lambda: run_options.terminate):
-            return self._run(output_names, input_feed)
+        return self._run(output_names, input_feed, run_options)
 
     def run_with_ort_values(
         self,
@@ -98,7 +94,9 @@ class InferenceSession:
     def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
         if not iobinding._outputs:
             raise InvalidArgument("no output is bound; call bind_output() for those that the run should give")
-        iobinding._deliver(self.run_with_ort_values(list(iobinding._outputs), iobinding._inputs, run_options))
+        names = list(iobinding._outputs)
+        results = self._run(names, iobinding._inputs, run_options, iobinding._updated_inputs())
+        iobinding._deliver([OrtValue(result, arg.type) for result, arg in zip(results, self._described(names))])
 
     def run_async(
         self,
@@ -160,11 +158,22 @@ class InferenceSession:
     def disable_fallback(self) -> None:
         self._enable_fallback = False
 
-    def _run(self, output_names: Sequence[str] | None, feed: Feed) -> list[Any]:
+    def _run(
+        self,
+        output_names: Sequence[str] | None,
+        feed: Feed,
+        run_options: RunOptions | None,
+        out: list[Array | None] | None = None,
+    ) -> list[Any]:
+        if run_options is not None:
+            if run_options.terminate:
+                raise ExecutionError("the run was cancelled, because its RunOptions have terminate set")
+            with cancellable(lambda: run_options.terminate):
+                return self._run(output_names, feed, None, out)
         try:
             session, values = self._variants.taking(feed)
             if output_names:
-                results = session.default_stream.run_only(values, self._positions(output_names))
+                results = session.default_stream.run_only(values, self._positions(output_names), out)
             else:
                 results = session.default_stream.run(values)
         except InputError as error:

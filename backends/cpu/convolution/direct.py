@@ -112,9 +112,14 @@ class DenseConvolution(WeightedWindowOp, TiledWindowOp):
         by_tap = _padded(by_tap, 2, self.dot.group * (2 if self._stored == "int4" else 1))
         self._steps = by_tap.shape[2] // self.dot.group
         per_group = self.outputs // self.groups
-        width = self._tile_vectors(ceil_div(per_group, target.lanes), few_pixels) * target.lanes
+        is_streamed = isinstance(self.head.op, FullyConnected) and self.weights.values.size >= _COLD_WEIGHT_BYTES
+        vectors = self._tile_vectors(ceil_div(per_group, target.lanes), few_pixels and not is_streamed)
+        width = vectors * target.lanes
         self.granule = width if self.groups == 1 else self.outputs
         self._splits = {columns: self._best_split(columns, few_pixels) for columns in (width, per_group % width)}
+        if is_streamed and per_group >= 2 * width:
+            self._splits[width] = 1
+            self.most_panels = target.registers // (2 * vectors * (2 if self.dot is I8MM else 1))
         self._runs = self._pack(by_tap.reshape(self.outputs, -1, self._steps, self.dot.group), per_group, width)
 
     def _tile_vectors(self, needed: int, few_pixels: bool) -> int:
@@ -176,9 +181,10 @@ class DenseConvolution(WeightedWindowOp, TiledWindowOp):
         row_step, tap_step = (stride * step for stride, step in zip(source.strides, self.window.dilations))
         tap_step *= self._taps[1] > 1
         prefetches = self.weight_bytes >= _COLD_WEIGHT_BYTES and self._stored == self.dot.weight and tile[0] > 2
-        split = self._splits[tile[1]]
+        split = self._splits.get(tile[1], 1)
+        panels = tuple(at * self._runs[0].weights_step for at in range(ceil_div(tile[1], self.granule)))
         walk = self._taps, tap_step, self._steps // split
-        return PackedGemm(*tile, self.dot, self._stored, *walk, prefetches, split), [row_step]
+        return PackedGemm(*tile, self.dot, self._stored, *walk, prefetches, split, panels), [row_step]
 
     def cycles_per_vector(self) -> float:
         return self._taps[0] * self._taps[1] * self._steps * self._cycles_per_dot()

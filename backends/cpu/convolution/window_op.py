@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from onert_py.backends.cpu.formula.builder import FormulaBuilder
@@ -19,6 +20,7 @@ from onert_py.backends.cpu.runtime.plan import (
     KernelSpec,
     Ref,
     Task,
+    when,
 )
 from onert_py.backends.cpu.target import Target
 from onert_py.ir import Node, Shape
@@ -122,6 +124,11 @@ class WindowOp(ABC):
 class TiledWindowOp(WindowOp):
     """Computes its output with one Tiled kernel for each width of tile."""
 
+    most_panels = 1
+    """A panel is the weights of one tile. For a single row of a dense layer, a kernel reads up to so many side by side,
+    since a core gets more from memory in several streams than in one.
+    """
+
     @abstractmethod
     def tile_runs(self, columns: range) -> list[TileRun]: ...
 
@@ -144,15 +151,42 @@ class TiledWindowOp(WindowOp):
             rows, pixels = 1, rows * pixels
         broadcast = tuple(side.strides[2] == 0 for side in patch.epilogue_inputs)
         pixel_step, is_dense = operator.index(views[0].strides[1]), isinstance(self.head.op, FullyConnected)
-        calls: Task = []
-        for run in self.tile_runs(patch.columns):
-            heights, number = tile_heights(pixels, self.most_pixels(run.columns, pixel_step), few_kernels, is_dense)
+
+        def call(run: TileRun, heights: list[int], number: int) -> Call:
             tiles = [(height, run.columns, pixel_step, self.formula.code, broadcast) for height in heights]
             kernels, extras = zip(*(self.kernel_for(tile, patch.source) for tile in tiles))
             starts = [view.at(0, 0, run.first_column - patch.columns.start) for view in views[1:]]
-            kernel = chosen(kernels, number)
-            calls.append(tiled_call(kernel, self.formula, run, rows, pixels, [views[0], *starts], extras[0]))
+            return tiled_call(chosen(kernels, number), self.formula, run, rows, pixels, [views[0], *starts], extras[0])
+
+        def in_tiles(run: TileRun) -> Task:
+            most = self.most_pixels(run.columns, pixel_step)
+            return [call(run, *tile_heights(pixels, most, few_kernels, is_dense))]
+
+        def side_by_side(run: TileRun) -> Task:
+            return [call(wide, [1], 0) for wide in _widened(run, self.most_panels)]
+
+        calls: Task = []
+        for run in self.tile_runs(patch.columns):
+            is_one_row = reaches(1, pixels) if is_dense and min(self.most_panels, run.tiles) > 1 else 0
+            calls += when(is_one_row, partial(side_by_side, run)) + when(1 - is_one_row, partial(in_tiles, run))
         return calls
+
+
+def _widened(run: TileRun, most: int) -> list[TileRun]:
+    """The same columns, in tiles that are up to so many panels wide."""
+    panels = ceil_div(run.tiles, ceil_div(run.tiles, most))
+    whole, rest = divmod(run.tiles, panels)
+    return [
+        TileRun(
+            run.first_column + first * run.columns,
+            width * run.columns,
+            count,
+            run.weights.at(first * run.weights_step),
+            width * run.weights_step,
+        )
+        for first, width, count in ((0, panels, whole), (whole * panels, rest, 1))
+        if width
+    ]
 
 
 def tiled_call(

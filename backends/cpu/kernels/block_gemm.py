@@ -11,20 +11,20 @@ from onert_py.backends.cpu.codegen.function import Function
 from onert_py.backends.cpu.codegen.values import F32, I8, I32, Value
 from onert_py.backends.cpu.codegen.vectors import split
 from onert_py.backends.cpu.kernels.block_quantizer import BLOCK_TRAILER, NEGATED_SUM, ROW_HEADER, SCALE, START
-from onert_py.backends.cpu.kernels.tiled import Tiled, TileSource
+from onert_py.backends.cpu.kernels.tiled import STREAM_AHEAD, Tiled, TileSource
 from onert_py.support.integers import ceil_div
 
 VECTORS = 2
-"""A tile's weights are this many registers of columns wide, whatever its columns."""
+"""A panel of weights is this many registers of columns wide, whatever the tile's columns."""
 _AHEAD = 4096
-"""Bytes between the weights in use and those being fetched. A core's own prefetcher stops at the end of a page."""
+"""Bytes between the weights in use and those being fetched, if there is one panel. A core's own prefetcher stops at the end of a page."""
 _MOST_UNROLLED = 32
 """Values of a block."""
 
 
 @dataclass(frozen=True)
 class _BlockGemm(Tiled):
-    """A tile's weights are a float32 bias and the float32 sum of each column, and then for each block: a float32 scale
+    """A panel is a float32 bias and the float32 sum of each column, and then for each block: a float32 scale
     for each column, perhaps an int8 zero point for each, and the codes as codegen.block_dot describes them.
     """
 
@@ -42,14 +42,23 @@ class _BlockGemm(Tiled):
     def _floats(self, f: Function, pointer: Value) -> list[Value]:
         return split(pointer.load(F32 * (VECTORS * f.target.lanes)), f.target.lanes)
 
-    def _blocks(self, f: Function, weights: Value, count: int, sums: list[Value]) -> Iterator[tuple[Value, Value]]:
-        """The number and the address of each."""
-        size = self._block_bytes(f)
-        for block in f.range(count, carried=sums) if count else ():
-            start = weights + 8 * VECTORS * f.target.lanes + block * size
+    def _panels(self, f: Function, tile: TileSource) -> list[Value]:
+        """Only a tile of one row has several."""
+        size = 8 * VECTORS * f.target.lanes + ceil_div(self.depth, self.block_size) * self._block_bytes(f)
+        return [tile.weights + at * size for at in range(ceil_div(self.vectors(f), VECTORS))]
+
+    def _each_panel(
+        self, f: Function, panels: list[Value], block: Value | int, sums: list[Value]
+    ) -> Iterator[tuple[Value, list[Value]]]:
+        """The address of its part of the block, and its own sums, which the caller updates."""
+        size, count = self._block_bytes(f), VECTORS * self.pixels
+        offset = block * size + 8 * VECTORS * f.target.lanes
+        for at, panel in enumerate(panels):
+            start, own = panel + offset, sums[at * count :][:count]
             for line in range(0, size, 64):
-                f.prefetch(start + (_AHEAD + line))
-            yield block, start
+                f.prefetch(start + (line + (STREAM_AHEAD if len(panels) > 1 else _AHEAD)))
+            yield start, own
+            sums[at * count : (at + 1) * count] = own
 
     def _block_bytes(self, f: Function) -> int:
         return VECTORS * f.target.lanes * (4 + self.has_zero_points + self.block_size * self.weight_bits // 8)
@@ -75,22 +84,27 @@ class IntegerBlockGemm(_BlockGemm):
         return self.dot.bits
 
     def accumulate(self, f: Function, tile: TileSource) -> list[Value]:
-        rows = [tile.source + tile.pixel_step * pixel for pixel in range(self.pixels)]
-        biases, column_sums = (self._floats(f, tile.weights + at * VECTORS * f.target.vector_bytes) for at in (0, 1))
-        sums = [total.fma(row.load(F32), bias) for row in rows for total, bias in zip(column_sums, biases)]
-        for block, weights in self._blocks(f, tile.weights, ceil_div(self.depth, self.block_size), sums):
+        offsets = [(tile.source + tile.pixel_step * pixel).load(F32) for pixel in range(self.pixels)]
+        panels = self._panels(f, tile)
+        sums: list[Value] = []
+        for panel in panels:
+            biases, totals = (self._floats(f, panel + at * VECTORS * f.target.vector_bytes) for at in (0, 1))
+            sums += (total.fma(offset, bias) for offset in offsets for total, bias in zip(totals, biases))
+        for block in f.range(ceil_div(self.depth, self.block_size), carried=sums):
             start = tile.source + ROW_HEADER + block * (self.block_size + BLOCK_TRAILER)
-            values = [start + tile.pixel_step * pixel for pixel in range(self.pixels)]
-            scales, zero_points, codes = self._parts(f, weights)
-            zero_points = [points * self.dot.factor for points in zero_points] if self.dot.factor > 1 else zero_points
-            totals = self._products(f, values, codes)
-            for at, total in enumerate(totals):
-                trailer, column = values[at // VECTORS] + self.block_size, at % VECTORS
-                real = total.to(F32)
-                if zero_points:
-                    real = zero_points[column].fma((trailer + NEGATED_SUM).load(F32), real)
-                sums[at] = real.fma(scales[column] * (trailer + SCALE).load(F32), sums[at])
+            rows = [start + tile.pixel_step * pixel for pixel in range(self.pixels)]
+            for weights, own in self._each_panel(f, panels, block, sums):
+                self._add_block(f, rows, weights, own)
         return self._needed(f, sums)
+
+    def _add_block(self, f: Function, rows: list[Value], weights: Value, sums: list[Value]) -> None:
+        scales, zero_points, codes = self._parts(f, weights)
+        zero_points = [points * self.dot.factor for points in zero_points] if self.dot.factor > 1 else zero_points
+        for at, total in enumerate(self._products(f, rows, codes)):
+            trailer, column, real = rows[at // VECTORS] + self.block_size, at % VECTORS, total.to(F32)
+            if zero_points:
+                real = zero_points[column].fma((trailer + NEGATED_SUM).load(F32), real)
+            sums[at] = real.fma(scales[column] * (trailer + SCALE).load(F32), sums[at])
 
     def _products(self, f: Function, rows: list[Value], codes: Value) -> list[Value]:
         """Of one block, as int32."""
@@ -138,13 +152,18 @@ class FloatBlockGemm(_BlockGemm):
         return self.bits
 
     def accumulate(self, f: Function, tile: TileSource) -> list[Value]:
-        sums = self._floats(f, tile.weights) * self.pixels
+        panels = self._panels(f, tile)
+        sums = [bias for panel in panels for bias in self._floats(f, panel) * self.pixels]
         whole, rest = divmod(self.depth, self.block_size)
-        for block, weights in self._blocks(f, tile.weights, whole, sums):
-            self._add_block(f, tile, tile.source + block * (4 * self.block_size), weights, self.block_size, sums)
+
+        def add(block: Value | int, count: int) -> None:
+            for weights, own in self._each_panel(f, panels, block, sums):
+                self._add_block(f, tile, tile.source + block * (4 * self.block_size), weights, count, own)
+
+        for block in f.range(whole, carried=sums) if whole else ():
+            add(block, self.block_size)
         if rest:
-            weights = tile.weights + (8 * VECTORS * f.target.lanes + whole * self._block_bytes(f))
-            self._add_block(f, tile, tile.source + 4 * whole * self.block_size, weights, rest, sums)
+            add(whole, rest)
         return self._needed(f, sums)
 
     def _add_block(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 from onert_py.backends.cpu.codegen.function import Function
@@ -18,7 +19,7 @@ from onert_py.support.integers import ceil_div
 MOST_QUERIES = 4
 SPARE_FLOATS = 64
 """After each row of the queries, the scores and the results, since whole registers are written."""
-_ROWS_AHEAD = 32
+_ROWS_AHEAD = 6
 _LONGEST_UNROLLED = 256
 
 
@@ -97,26 +98,33 @@ class DecodingAttention(KernelSpec):
         self, f: Function, matrix: _Rows, rows: Value | int, length: Value | int, vectors: _Rows, output: _Rows
     ) -> None:
         """Each query's vector times each row of the matrix."""
-        lanes, size = f.target.lanes, f.target.vector_bytes
-        partials, zero = f.stack(self.queries * lanes * size), f.literal(F32 * lanes, 0)
-        last = (f.literal(f.word, rows) if isinstance(rows, int) else rows) - 1
+        lanes, size, streams = f.target.lanes, f.target.vector_bytes, self._streams(f)
+        partials, zero = f.stack(streams * self.queries * lanes * size), f.literal(F32 * lanes, 0)
+        count = _counted(f, rows)
+        section = (count + (streams * lanes - 1)).binary("udiv", streams * lanes) * lanes
         own = [vectors.at(query) for query in range(self.queries)]
-        for group in f.range(rows, lanes):
-            for pair in f.range(lanes, 2):
-                starts = [matrix.at((group + pair + at).at_most(last)) for at in (0, 1)]
-                sums = [zero] * (2 * self.queries)
+        for group in f.range(section, lanes):
+            for row in f.range(lanes):
+                starts = [matrix.at((group + row + section * at).at_most(count - 1)) for at in range(streams)]
+                sums = [zero] * (streams * self.queries)
                 for start in starts:
                     _fetch_ahead(f, start, matrix, length)
                 for offset, is_inside in _registers(f, length, sums):
                     loaded = [(x + offset).load(zero.type) for x in (*starts, *own)]
                     loaded = [is_inside.select(x, 0) for x in loaded] if is_inside else loaded
-                    sums[:] = (loaded[at % 2].fma(loaded[2 + at // 2], total) for at, total in enumerate(sums))
+                    pairs = product(loaded[:streams], loaded[streams:])
+                    sums[:] = (a.fma(b, total) for (a, b), total in zip(pairs, sums))
                 for at, total in enumerate(sums):
-                    (partials + (pair + (at // 2 * lanes + at % 2)) * size).store(total)
-            for query in f.range(self.queries):
-                start = partials + query * (lanes * size)
-                totals = lane_sums([(start + at * size).load(zero.type) for at in range(lanes)])
-                (output.at(query) + group * 4).store(totals)
+                    (partials + (row + at * lanes) * size).store(total)
+            for stream in f.range(streams):
+                for query in f.range(self.queries):
+                    start = partials + (stream * self.queries + query) * (lanes * size)
+                    totals = lane_sums([(start + at * size).load(zero.type) for at in range(lanes)])
+                    (output.at(query) + (group + section * stream) * 4).store(totals)
+
+    def _streams(self, f: Function) -> int:
+        """Parts of the rows that are read side by side. A core gets more from memory in several streams than in one."""
+        return 4 if 6 * self.queries < f.target.registers else 2
 
     def _weighted_rows(
         self, f: Function, matrix: _Rows, rows: Value | int, length: Value | int, weights: _Rows, output: _Rows
@@ -129,17 +137,24 @@ class DecodingAttention(KernelSpec):
             across = max(count for count in range(1, across + 1) if needed % count == 0)
         else:
             across = min(across, SPARE_FLOATS // lanes)
-        own = [weights.at(query) for query in range(self.queries)]
+        own, count, streams = [weights.at(query) for query in range(self.queries)], _counted(f, rows), self._streams(f)
+        section = (count + (streams - 1)).binary("udiv", streams)
         for column in f.range(length, across * lanes):
             sums = [f.literal(F32 * lanes, 0)] * (self.queries * across)
-            for row in f.range(rows, carried=sums):
-                start = matrix.at(row) + column * 4
-                _fetch_ahead(f, start, matrix, across * lanes)
-                loaded = [(start + at * size).load(sums[0].type) for at in range(across)]
-                factors = [(each + row * 4).load(F32) for each in own]
-                sums[:] = (loaded[at % across].fma(factors[at // across], total) for at, total in enumerate(sums))
+            for step in f.range(section, carried=sums):
+                for wanted in (step + section * at for at in range(streams)):
+                    row = wanted.at_most(count - 1)
+                    start = matrix.at(row) + column * 4
+                    _fetch_ahead(f, start, matrix, across * lanes)
+                    loaded = [(start + at * size).load(sums[0].type) for at in range(across)]
+                    factors = [(wanted < count).select((each + row * 4).load(F32), 0) for each in own]
+                    sums[:] = (x.fma(factor, total) for (factor, x), total in zip(product(factors, loaded), sums))
             for at, total in enumerate(sums):
                 (output.at(at // across) + column * 4 + at % across * size).store(total)
+
+
+def _counted(f: Function, count: Value | int) -> Value:
+    return f.literal(f.word, count) if isinstance(count, int) else count
 
 
 def _is_among(vector: Value, count: Value | int) -> Value:
@@ -161,6 +176,6 @@ def _registers(f: Function, length: Value | int, carried: list[Value]) -> Iterat
         for at in range(0, length, lanes):
             yield 4 * at, _is_among(like, length - at) if length - at < lanes else None
         return
-    count = f.literal(f.word, length) if isinstance(length, int) else length
+    count = _counted(f, length)
     for start in f.range(count, lanes, carried):
         yield start * 4, _is_among(like, count - start)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import product
 
 from onert_py.backends.cpu.codegen.dot import I8MM, Dot
 from onert_py.backends.cpu.codegen.function import Function
 from onert_py.backends.cpu.codegen.values import F32, I8, I32, I64, Type, Value
 from onert_py.backends.cpu.codegen.vectors import load_row
-from onert_py.backends.cpu.kernels.tiled import Tiled, TileSource
+from onert_py.backends.cpu.kernels.tiled import STREAM_AHEAD, Tiled, TileSource
 from onert_py.support.integers import ceil_div
 
 
@@ -31,14 +32,17 @@ class PackedGemm(Tiled):
     """Fetch the next tile's weights, a quarter for each tile of pixels, since they will not be in cache."""
     split: int = 1
     """Lanes that share a column, taking turns along the depth. That fills registers when columns are few."""
+    panels: tuple[int, ...] = (0,)
+    """Where the weights of each equal part of the columns start."""
 
     extra_arguments = 1
     columns_outermost = True
 
     def accumulate(self, f: Function, tile: TileSource) -> list[Value]:
         size = f.target.vector_bytes
-        biases = [(tile.weights + at * size).load(self.dot.sums * f.target.lanes) for at in range(self._across(f))]
-        state = [tile.weights + len(biases) * size, *self._initial(biases)]
+        own, register = self._across(f) // len(self.panels), self.dot.sums * f.target.lanes
+        biases = [(tile.weights + (panel + at * size)).load(register) for panel in self.panels for at in range(own)]
+        state = [tile.weights + own * size, *self._initial(biases)]
         unroll = self._steps_per_load(f) if f.target.is_arm else 1 if len(state) > 16 and self.stored != "int4" else 2
         rounds, rest = divmod(self.steps, unroll)
         for tap_row in f.range(self.taps[0], carried=state):
@@ -81,19 +85,23 @@ class PackedGemm(Tiled):
         across = self._across(f) * (2 if self.dot is I8MM else 1)
         lanes, wanted = self._across(f) * f.target.lanes * self.dot.group // across, Type.of(self.dot.weight)
         stored = I8 * lanes if self.stored == "int4" else Type.of(self.stored, lanes)
-        for step in range(steps):
-            weights = load_row(state[0], stored, across)
+        own = across // len(self.panels)
+        for step, (number, panel) in product(range(steps), enumerate(self.panels)):
+            for line in range(0, own * stored.size, 64) if len(self.panels) > 1 else ():
+                f.prefetch(state[0] + (panel + line + STREAM_AHEAD))
+            weights = load_row(state[0] + panel, stored, own)
             if self.stored == "int4":
                 weights = [_nibbles(pairs.to(wanted), step % 2) for pairs in weights]
             weights = [values.to(wanted) for values in weights]
             # Newer Arm cores finish with one register of weights before they load the next, to fit a taller tile.
-            for columns in [[at] for at in range(across)] if f.target.has("dotprod") else [list(range(across))]:
+            for columns in [[at] for at in range(own)] if f.target.has("dotprod") else [list(range(own))]:
                 for row in range((len(state) - 1) // across):
                     inputs = self._inputs(f, pixels, loaded, row, step).bits_as(Type.of(self.dot.input))
                     for column in columns:
-                        at = 1 + row * across + column
+                        at = 1 + row * across + number * own + column
                         state[at] = self.dot.add(state[at], inputs, weights[column])
-            state[0] += across * stored.size * (self.stored != "int4" or step % 2)
+            if panel == self.panels[-1]:
+                state[0] += own * stored.size * (self.stored != "int4" or step % 2)
 
     @property
     def _group_type(self) -> Type:

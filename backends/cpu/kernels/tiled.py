@@ -20,6 +20,8 @@ from onert_py.backends.cpu.runtime.plan import KernelSpec
 from onert_py.support.integers import ceil_div
 
 _MAX_UNROLLED_STEPS = 6
+STREAM_AHEAD = 1024
+"""Bytes between the weights in use and those being fetched, in each of several panels that are read side by side."""
 
 TileFields = tuple[int, int, int | None, Formula, tuple[bool, ...]]
 """The fields that every Tiled kernel starts with."""

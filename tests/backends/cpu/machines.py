@@ -76,7 +76,7 @@ def guarded_memory():
 
     def exact_buffer(arena, memory, number, size):
         content, address = uninitialized(memory, size)
-        return Buffer(content, size, address)
+        return Buffer(content, address, size)
 
     def use_with_guards(leader, temporaries, shared, scratch):
         use(leader, temporaries, shared, scratch)
