@@ -22,6 +22,7 @@ from onert_py.backends.opencl.layers.normalization import NormalizationLayer
 from onert_py.backends.opencl.layers.pooling import PoolLayer
 from onert_py.backends.opencl.layers.reduction import REDUCING_FUNCTIONS, ArgMinMaxLayer, ReduceLayer
 from onert_py.backends.opencl.layers.resize import ResizeLayer
+from onert_py.backends.opencl.layers.rotary import RotaryLayer
 from onert_py.backends.opencl.layers.softmax import SoftmaxLayer
 from onert_py.backends.opencl.memory import DeviceMemory
 from onert_py.exec import NopFunction
@@ -66,6 +67,7 @@ def _layers() -> Iterator[tuple[type[Layer], Iterable[str]]]:
     yield ArgMinMaxLayer, ["ArgMax", "ArgMin"]
     yield SoftmaxLayer, ["Softmax", "LogSoftmax"]
     yield NormalizationLayer, ["Normalize", "RmsNorm", "L2Normalize"]
+    yield RotaryLayer, ["RoPE"]
     yield ResizeLayer, ["ResizeBilinear", "ResizeNearest"]
     yield GatherLayer, ["Gather", "GatherND"]
     yield MovementLayer, _names(Movement.__subclasses__())

@@ -62,8 +62,9 @@ def transposed(operand: Operand, permutation: Shape) -> Operand:
         added = len(permutation) - rank_of(operand)
         scales = replace(scales, axis=permutation.index(scales.axis + added))
         if scales.block_size:
-            grids = (grid[(np.newaxis,) * added].transpose(permutation) for grid in (scales.scales, scales.zero_points))
-            scales = replace(scales, scales=next(grids), zero_points=next(grids))
+            widened = (np.newaxis,) * added
+            factors, points = scales.scales[widened], scales.zero_points[widened]
+            scales = replace(scales, scales=factors.transpose(permutation), zero_points=points.transpose(permutation))
         element = Element(element.dtype, scales)
     if operand.data is None:
         return Operand(element, shape and tuple(shape[axis] for axis in permutation), operand.name)

@@ -11,7 +11,6 @@ import numpy as np
 from onert_py.compiler.passes.building import inverse
 from onert_py.compiler.spelling.terms import Speller, Term, require, spells
 from onert_py.ir import FLOAT32, Element, Tensor
-from onert_py.ops.attention import RoPE
 from onert_py.ops.dynamic_range import DynamicQuantize
 from onert_py.ops.fourier import Dft
 from onert_py.ops.logic import Select
@@ -31,17 +30,6 @@ def dynamic_quantize(speller: Speller, op: DynamicQuantize, x: Term) -> list[Ter
     scale = ((high - low) / 255).where(low.compare("NotEqual", high), 1)
     zero_point = (low.unary("Neg") / scale).unary("Round").clamp((0, 255))
     return [((x / scale).unary("Round") + zero_point).clamp((0, 255)), scale, zero_point]
-
-
-@spells(RoPE)
-def rotary_embedding(speller: Speller, op: RoPE, x: Term, sin: Term, cos: Term) -> Term:
-    require(x.element == sin.element == cos.element == speller.element == FLOAT32)
-    *leading, depth = x.shape
-    pairs, axis = (
-        (x.reshape(*leading, depth // 2, 2), -1) if op.interleaved else (x.reshape(*leading, 2, depth // 2), -2)
-    )
-    turned = speller.concat([pairs.part(axis, 1).unary("Neg"), pairs.part(axis, 0, 1)], axis)
-    return x * cos + turned.reshape(*leading, depth) * sin
 
 
 @spells(LocalResponseNorm)

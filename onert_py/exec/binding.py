@@ -32,7 +32,7 @@ class _End(NamedTuple):
 class StagePlan:
     """It holds no memory, so executions share it.
 
-    `symbols` has one for each extent of the inputs, and each value of those that steer shapes. `answers` are the class's.
+    `symbols` has one for each extent of the inputs, and each value of those that steer shapes.
     """
 
     def __init__(

@@ -84,15 +84,15 @@ class Attention(Op):
 
 @dataclass(frozen=True)
 class RoPE(Op):
-    """Rotates pairs of values along the last axis. The tables have an entry for each value, and broadcast."""
+    """Rotates pairs of values along the last axis. The tables have an entry for each value. All three broadcast."""
 
     interleaved: bool = False
     """Neighbours form the pairs (GPT-J), and not the two halves (GPT-NeoX)."""
 
     def infer(self, x: Tensor, sin: Tensor, cos: Tensor) -> Shape:
-        if x.shape[x.axis(-1)] % 2 or broadcast_shapes(x.shape, sin.shape, cos.shape) != x.shape:
-            raise ValueError(f"tables of shape {list(sin.shape)} cannot rotate an input of shape {list(x.shape)}")
-        return x.shape
+        if x.shape[x.axis(-1)] % 2:
+            raise ValueError(f"the rows of an input of shape {list(x.shape)} are not made of pairs")
+        return broadcast_shapes(x.shape, sin.shape, cos.shape)
 
     def evaluate(self, out: Element, x: Tensor, sin: Tensor, cos: Tensor) -> Array:
         real, half = x.real(), x.shape[-1] // 2

@@ -125,14 +125,20 @@ def blockwise_embedding_lookup(rng):
 def blockwise_fully_connected(rng):
     x = T((3, 64))
     model, real = blockwise_model(rng, "FULLY_CONNECTED", lambda weights: [x, weights], "FullyConnectedOptions")
-    return Case(model, [random_values(rng, x.shape)], expected=lambda inputs: [inputs[0] @ real.T])
+    steps = rng.integers(-128, 128, x.shape)
+    steps[:, :2] = -128, 127  # so that quantizing each row loses nothing
+    return Case(model, [np.float32((steps + 9) / 64)], expected=lambda inputs: [inputs[0] @ real.T])
 
 
 @cases({"bits": 4}, {"bits": 8})
 def ggml_fully_connected(rng, bits):
     builder, (weights, real) = ModelBuilder(circle=True), ggml(rng, (5, 96), bits)
     y = builder.add("FULLY_CONNECTED", [builder.input((3, 96)), weights, None], T((3, 5)), "FullyConnectedOptions")
-    return Case(builder.build(y), [random_values(rng, (3, 96))], expected=lambda inputs: [inputs[0] @ real.T])
+    steps = rng.integers(-126, 128, (3, 96))
+    steps[:, ::32] = 127  # ggml quantizes the input too, block by block, and this way a quarter step is all it loses
+    scales = np.float32([1, 0.25, 0.5]).repeat(32)
+    x = np.float32((steps - 0.25 * (steps < 127)) * scales)
+    return Case(builder.build(y), [x], expected=lambda _: [np.float32(steps * scales) @ real.T])
 
 
 @cases({"bits": 4}, {"bits": 8}, {"bits": 4, "axis": 1})

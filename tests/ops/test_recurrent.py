@@ -71,5 +71,5 @@ def test_an_integer_cell_state_too_coarse_for_tanh_is_refused(rng):
 
 def test_attention_refuses_a_position_past_the_cache(rng):
     case = recurrent.circle_attention(rng, 0)
-    with pytest.raises(onert_py.OnertError, match="position 40 is outside the cache"):
+    with pytest.raises(onert_py.OnertError, match="40 is outside the"):
         onert_py.Session(case.model).run([*case.inputs[:-1], np.array([40], np.int64)])

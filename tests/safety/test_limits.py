@@ -94,9 +94,9 @@ PAST_A_LIMIT = {
     "nesting of known graphs": (nested_ifs(MAX_NESTING + 1, innermost_first=True), [], "more than 64 deep"),
     "nesting of functions": (onnx_functions(MAX_NESTING + 1, 1), [], "more than 64 deep"),
     "unzipped size": (zip_that_claims(5, 2**30), [], "the limit for a zip is 4 GiB"),
-    "free memory for the arena": (chain("NEG", shape=(2**15, 2**15)), [], "cannot allocate"),
+    "free memory for the arena": (chain("NEG", "LOG_SOFTMAX", shape=(2**15, 2**15)), [], "cannot allocate"),
     "free memory for the outputs": (spread_over((2**13, 5000)), [floats(1)], "allocate|not enough memory"),
-    "free memory for a constant": (folded((2**13, 5000)), [], "allocate|not enough memory"),
+    "free memory for a constant": (folded((2**13, 5000)), [floats(1)], "allocate|not enough memory"),
 }
 
 

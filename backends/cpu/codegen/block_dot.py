@@ -186,9 +186,11 @@ class WideningPairs(BlockDot):
 def block_dot(target: Target, bits: int) -> BlockDot:
     """The fastest exact one."""
     dot = integer_dot(target, bytes_suffice=True, matrices=True)
-    if kind := {U8I8: UnsignedQuads, I8I8: SignedQuads, I8MM: SignedMatrices}.get(dot):
-        return kind(bits)
-    return (WideningPairs if target.is_arm else SignedPairs if bits == 8 else UnsignedPairs)(bits)
+    if dot is U8I8:
+        return UnsignedQuads(bits)
+    if not target.is_arm:
+        return SignedPairs(bits) if bits == 8 else UnsignedPairs(bits)
+    return SignedMatrices(bits) if dot is I8MM else SignedQuads(bits) if dot is I8I8 else WideningPairs(bits)
 
 
 def real_weights(codes: Value, bits: int, position: int) -> list[Value]:

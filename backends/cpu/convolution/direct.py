@@ -18,7 +18,7 @@ from onert_py.backends.cpu.refusal import require
 from onert_py.backends.cpu.runtime.plan import Constant, Ref
 from onert_py.backends.cpu.target import Target
 from onert_py.ir import DYNAMIC, Array, Node
-from onert_py.ops.convolution import Conv
+from onert_py.ops.convolution import Conv, FullyConnected
 from onert_py.ops.window import Window
 from onert_py.support.integers import ceil_div, round_up
 

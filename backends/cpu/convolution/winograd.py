@@ -118,7 +118,7 @@ class WinogradConvolution(WeightedWindowOp):
         heights, number = tile_heights(squares, gemm_pixels(self.target, FLOATS, "float32", width // self.target.lanes))
         step, epilogue, prefetches = self._square_bytes, self._unchanged.code, self.weight_bytes > 256 << 10
         kernels = [
-            PackedGemm(height, width, step, epilogue, (), FLOATS, "float32", False, (1, 1), 0, self.depth, prefetches)
+            PackedGemm(height, width, step, epilogue, (), FLOATS, "float32", (1, 1), 0, self.depth, prefetches)
             for height in heights
         ]
         run = TileRun(0, width, self._points, *self._panels[first], 0, self._point_bytes)

@@ -17,7 +17,7 @@ from onert_py.support.integers import ceil_div
 VECTORS = 2
 """A panel of weights is this many registers of columns wide, whatever the tile's columns."""
 _AHEAD = 4096
-"""Bytes between the weights in use and those being fetched, if there is one panel. A core's own prefetcher stops at the end of a page."""
+"""As STREAM_AHEAD, if there is one panel. A core's own prefetcher stops at the end of a page."""
 _MOST_UNROLLED = 32
 """Values of a block."""
 

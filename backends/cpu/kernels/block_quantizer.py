@@ -56,8 +56,8 @@ class BlockQuantizer(KernelSpec):
 
     def _block(self, f: Function, source: Value, output: Value, count: int, of_row: list[Value] | None) -> None:
         scale, inverse, zero_point = of_row or self._symmetric(f, source, count)
-        for at in range(ceil_div(count, STEP) * STEP, self.block_size, STEP):
-            (output + at).store(f.literal(I8 * STEP, 0))
+        for spare in range(ceil_div(count, STEP) * STEP, self.block_size, STEP):
+            (output + spare).store(f.literal(I8 * STEP, 0))
         total = [f.literal(I32 * STEP, 0)]
         for at, x in _vectors(f, source, count, total):
             steps = (

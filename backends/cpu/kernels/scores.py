@@ -114,7 +114,7 @@ def keys_in_play(f: Function, scoring: Scoring, rows: Value | int, keys: Value) 
 
 @dataclass(frozen=True)
 class KeyRanges(KernelSpec):
-    """Arguments: rows, keys; the mask and its row stride; the output, which gets a range for each row. None is empty."""
+    """Arguments: rows, keys; the mask and its row stride; the output: a range, never empty, for each row."""
 
     mask: Mask
 

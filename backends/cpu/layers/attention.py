@@ -108,7 +108,7 @@ class AttentionLayer(StridedLayer):
     def _matrices(
         self, operand: Operand, swaps: bool, stack: list[int], tensors: Tensors, plan: Plan, by_rows: bool = False
     ) -> Layout:
-        """As [*stack, rows, depth]. Unless it is read `by_rows`, both have one stride, and one of them is contiguous."""
+        """As [*stack, rows, depth]. Unless it is read `by_rows`, both have one stride, and one is contiguous."""
         layout = _swapped(self.read(operand, tensors, plan), swaps)
         rows, depth = layout.axes[-2:]
         is_contiguous = any(same(run.stride, 4) for run in (*rows, *depth)) or not (rows and depth)
@@ -148,7 +148,9 @@ class AttentionLayer(StridedLayer):
         calls: Task = []
         masks = [self._by_key(walk, mask, kind, plan, calls) for mask, kind in zip(walk.masks, self._scoring.masks)]
         varying = tuple(not same(mask.strides[-2], 0) for mask in walk.masks)
-        kernels = [BlockAttention(vectors, *depths, self._scoring, varying) for vectors in range(1, most + 1)]
+        kernels = [
+            BlockAttention(vectors, depths[0], depths[1], self._scoring, varying) for vectors in range(1, most + 1)
+        ]
         kernels = kernels[: ceil_div(bounds(sequence)[1], target.lanes)]
         panels = [plan.reserve(4 * width * rows) for rows in (depths[0], round_up(depths[1], height))]
 

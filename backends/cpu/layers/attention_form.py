@@ -117,7 +117,7 @@ def _up_to_scores(operand: Operand, links: Links, reach: int) -> AttentionForm |
         return AttentionForm([node], [], (), []) if _is_plain_product(node) else None
     for scores, steps, mask in _readings(node):
         form = _up_to_scores(scores, links, reach - 1)
-        if form and len(form.masks) + bool(mask) <= _MOST_MASKS and mask not in (each.output for each in form.way):
+        if form and len(form.masks) + bool(mask) <= _MOST_MASKS and mask not in [each.output for each in form.way]:
             return replace(_extended(form, node, *steps), masks=form.masks + ([(mask, operand)] if mask else []))
     return None
 

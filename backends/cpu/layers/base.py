@@ -109,7 +109,7 @@ class NativeLayer(IFunction, Generic[OpType]):
             own = Tensors((operand, tensors[operand]) for operand in operands if not operand.is_constant)
         parts = {inner: tensors.parts[x] for inner, x in self._outer.items() if inner and x and x in tensors.parts}
         own.parts = {inner: part for inner, part in parts.items() if part.pitch or isinstance(self.op, Movement)}
-        own.rooms = {inner: tensors.rooms[x] for inner, x in self._outer.items() if inner and x in tensors.rooms}
+        own.rooms = {inner: tensors.rooms[x] for inner, x in self._outer.items() if inner and x and x in tensors.rooms}
         return own
 
     def _for_numbers(self, tensors: Tensors) -> IFunction:

@@ -21,7 +21,7 @@ class Run(NamedTuple):
 
 
 Axis = tuple[Run, ...]
-"""Nested runs, the outermost first. A reshape after a transpose, or a repeat, gives more than one; an extent of 1 none."""
+"""Nested runs, the outermost first. A repeat or a reshaped transpose gives several, and an extent of 1 none."""
 
 
 class Layout(NamedTuple):

@@ -54,16 +54,6 @@ def rotated(
     return operator.apply("Concat", operator.compute(op, [turning, *tables]), rest, axis=-1)
 
 
-def embedded(operator: Operator, cos: Operand, sin: Operand, positions: Operand | None, heads: int) -> Operand:
-    """For both RotaryEmbedding operators. Their input is by head, or else has so many."""
-    x, is_by_head = operator.input(0), operator.rank() == 4
-    if width := operator.attribute("rotary_embedding_dim", 0):
-        cos, sin = (_columns(operator, table, 0, width // 2) for table in (cos, sin))
-    x = x if is_by_head else by_head(operator, x, heads)
-    result = rotated(operator, x, cos, sin, positions, bool(operator.attribute("interleaved", 0)))
-    return result if is_by_head else by_step(operator, result)
-
-
 def _columns(operator: Operator, x: Operand, start: int, stop: int) -> Operand:
     return operator.apply("Slice", x, integers([start]), integers([stop]), integers([-1]))
 
@@ -73,5 +63,9 @@ def rotary_embedding(operator: Operator) -> Operand | None:
     if any((x.shape or (-1,))[-1] < 0 for x in (operator.input(0), operator.input(1))):
         operator.expand()
         return None
-    heads = operator.attribute("num_heads", 0)
-    return embedded(operator, operator.input(1), operator.input(2), operator.optional_input(3), heads)
+    (x, cos, sin), is_by_head = map(operator.input, range(3)), operator.rank() == 4
+    if width := operator.attribute("rotary_embedding_dim", 0):
+        cos, sin = (_columns(operator, table, 0, width // 2) for table in (cos, sin))
+    x = x if is_by_head else by_head(operator, x, operator.attribute("num_heads"))
+    result = rotated(operator, x, cos, sin, operator.optional_input(3), bool(operator.attribute("interleaved", 0)))
+    return result if is_by_head else by_step(operator, result)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from onert_py import Session
 from tests.support.cases import Case
 from tests.support.transforming import build, normal
 
@@ -99,7 +100,8 @@ SPELLINGS = {
     ),
     "two masks and a cap": Spelling(
         _BY_HEAD.format(8, 8) + ", bool[S,T] seen, float[1,4,S,T] bias",
-        f"{_PRODUCT} d = Div(s, three) t = Tanh(d) c = Mul(t, three) w = Where(seen, c, lowest) m = Add(w, bias) {_MIX}",
+        f"""{_PRODUCT} d = Div(s, three)  t = Tanh(d)  c = Mul(t, three)
+        w = Where(seen, c, lowest)  m = Add(w, bias) {_MIX}""",
     ),
     "a bias for each head, scaled late": Spelling(
         _BY_HEAD.format(8, 8), f"{_PRODUCT} b = Add(s, slopes)  m = Mul(b, eighth) {_MIX}"
@@ -131,8 +133,8 @@ SPELLINGS = {
 }
 
 
-def attention_case(name, infos_of, number):
+def attention_case(name, number):
     spelling = SPELLINGS[name]
     model = spelling.model()
-    feed = spelling.feed(infos_of(model), 1 + number % 2, *LENGTHS[number % len(LENGTHS)])
+    feed = spelling.feed(Session(model, "reference").inputs, 1 + number % 2, *LENGTHS[number % len(LENGTHS)])
     return Case(model, list(feed.values()), 1e-4)

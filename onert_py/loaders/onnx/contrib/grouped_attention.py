@@ -10,7 +10,7 @@ from onert_py.loaders.onnx.casts import cast
 from onert_py.loaders.onnx.contrib.arithmetic import plus, times
 from onert_py.loaders.onnx.contrib.signature import defines, require_defaults
 from onert_py.loaders.onnx.operator import Operator, integers, scalar
-from onert_py.loaders.onnx.rotary import by_head, by_step, embedded, rotated
+from onert_py.loaders.onnx.rotary import by_head, by_step, rotated
 from onert_py.loaders.onnx.shapes import counted, extent, reshaped
 from onert_py.ops.attention import CacheUpdate
 from onert_py.ops.matmul import BatchMatMul
@@ -112,24 +112,3 @@ def _shares(operator: Operator, scores: Operand) -> Operand:
     sinks = operator.apply("Expand", reshaped(operator, sinks or scalar(0, scores), -1, 1, 1), column)
     shares = operator.compute(Softmax(), [operator.apply("Concat", scores, sinks, axis=-1)])
     return _leading(operator, shares, integers([-1]), -1)
-
-
-@defines(
-    "RotaryEmbedding",
-    inputs=4,
-    attributes={
-        **dict.fromkeys(("interleaved", "is_packed_batching", "num_heads", "rotary_embedding_dim"), int),
-        "scale": float,
-    },
-)
-def rotary_embedding(operator: Operator) -> Operand:
-    """A single position is that of the first step."""
-    require_defaults(operator, scale=1.0)
-    x, positions, cos, sin = map(operator.input, range(4))
-    if operator.rank(1) < 2:
-        steps = counted(operator, extent(operator, x, -2))
-        positions = operator.apply("Add", reshaped(operator, cast(operator, positions, INT64), 1, 1), steps)
-    width, pairs = ((each.shape or (-1,))[-1] for each in (x, cos))
-    if min(width, pairs) < 1:
-        raise UnsupportedError("tables or heads whose width is only known at run time")
-    return embedded(operator, cos, sin, positions, operator.attribute("num_heads", 0) or width // (2 * pairs))
