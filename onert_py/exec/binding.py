@@ -15,9 +15,10 @@ from onert_py.exec.frame import Frame, Places, SizedTensors
 from onert_py.exec.function import IFunction
 from onert_py.exec.memory import HOST, ITensor
 from onert_py.ir import Array, Operand, Shape
-from onert_py.ir.dims import Atom, Condition
+from onert_py.ir.dims import Atom, Condition, Dim, atom_of, dim_of, symbols_of
+from onert_py.ir.regions import dense_strides
 from onert_py.ir.shapes import Tensors
-from onert_py.ir.size_class import Evaluator, Sizes, evaluator
+from onert_py.ir.size_class import Sizes, evaluator
 
 
 class _End(NamedTuple):
@@ -27,25 +28,27 @@ class _End(NamedTuple):
     dtype: np.dtype[Any]
     shape: slice
     room: slice | None
+    strides: slice | None
 
 
 class StagePlan:
     """It holds no memory, so executions share it.
 
-    `symbols` has one for each extent of the inputs, and each value of those that steer shapes.
+    `given` stands for each extent of the inputs, and each value of those that steer shapes. Every symbol is one of
+    those. `answers` are the class's.
     """
 
     def __init__(
         self,
         inputs: Sequence[Operand],
         outputs: Sequence[Operand],
-        symbols: Sequence[Atom],
         tensors: Tensors,
         function: IFunction,
         memory: MemoryPlan,
+        given: Sequence[int],
         answers: Mapping[Condition, bool],
     ) -> None:
-        self.inputs, self.outputs, self.symbols = inputs, outputs, symbols
+        self.inputs, self.outputs = inputs, outputs
         self.tensors, self.function, self.memory = tensors, function, memory
         measures = [buffer.size for buffer in memory.buffers]
 
@@ -54,14 +57,31 @@ class StagePlan:
             return slice(len(measures) - len(shape), len(measures))
 
         def end(operand: Operand) -> _End | None:
-            home, room = memory.homes.get(operand), tensors.rooms.get(operand)
+            home, room, dtype = memory.homes.get(operand), tensors.rooms.get(operand), operand.element.dtype
             if home is None or memory.buffers[home.buffer].memory is not HOST:
                 return None
-            return _End(home, operand.element.dtype, measured(tensors[operand].shape), measured(room) if room else None)
+            gaps = (measured(room), measured(dense_strides(room, dtype.itemsize))) if room else (None, None)
+            return _End(home, dtype, measured(tensors[operand].shape), *gaps)
 
         self.input_ends, self.output_ends = list(map(end, inputs)), list(map(end, outputs))
-        self.measure: Evaluator = evaluator(measures, answers)
-        """Gives the sizes of the buffers and then the extents of the ends, or None for sizes outside the class."""
+        self.updated_buffers = {end.home.buffer for end in self.input_ends if end and end.room}
+        self._given, self._positions = measured(tuple(given)), _symbol_positions(given)
+        ends = (end for atom in self._positions for end in (dim_of(atom) - atom.low, atom.high - dim_of(atom)))
+        self._measure = evaluator(measures, {Condition(end, False): True for end in ends} | dict(answers))
+
+    def measured(self, numbers: list[int]) -> tuple[Sizes, list[int]] | None:
+        """If the numbers are in its class: the symbols', and the sizes of the buffers followed by the ends' extents."""
+        sizes = {atom: numbers[at] for atom, at in self._positions.items()}
+        measures = self._measure(sizes)
+        return (Sizes(sizes), measures) if measures is not None and measures[self._given] == numbers else None
+
+
+def _symbol_positions(given: Sequence[int]) -> dict[Atom, int]:
+    """Where the others are equal to one, any of them will do."""
+    symbols = symbols_of(given)
+    return {
+        atom_of(extent): at for at, extent in enumerate(given) if isinstance(extent, Dim) and extent.atom in symbols
+    }
 
 
 class _Bound(NamedTuple):
@@ -85,7 +105,7 @@ class Binding:
             )
         self._plan, self._sizes, self._measures, self._execution = plan, sizes, measures, execution
         self._tensors = SizedTensors(plan.tensors, sizes) if sizes.numbers else plan.tensors
-        self._recyclers, updated = arena.recyclers, {end.home.buffer for end in plan.input_ends if end and end.room}
+        self._recyclers, updated = arena.recyclers, plan.updated_buffers
         self._buffers: list[Buffer | None] = [
             None
             if is_exchangeable and (size >= EXCHANGED_BYTES or number in updated)
@@ -154,9 +174,8 @@ class Binding:
             if end is None:
                 return frame.places[operand] if operand in frame.places else frame.array(operand)
             (number, offset), shape = end.home, measures[end.shape]
-            if end.room is None:
-                return np.ndarray(shape, end.dtype, buffers[number].content, offset if all(shape) else 0)
-            return np.ndarray(measures[end.room], end.dtype, buffers[number].content)[tuple(map(slice, shape))]
+            strides = end.strides and measures[end.strides]
+            return np.ndarray(shape, end.dtype, buffers[number].content, offset and offset * all(shape), strides)
 
         inputs = enumerate(zip(plan.inputs, plan.input_ends))
         targets = [

@@ -28,15 +28,11 @@ from onert_py.exec.parts import find_parts
 from onert_py.ir import DYNAMIC, Array, Node, Operand, Tensor
 from onert_py.ir.dims import (
     MAX_EXTENT,
-    Atom,
-    Condition,
     Dim,
     atom_of,
-    dim_of,
     is_fixed,
     substituted,
     symbol,
-    symbols_of,
 )
 from onert_py.ir.shapes import Tensors
 from onert_py.ir.size_class import SizeClass, Sizes
@@ -151,10 +147,9 @@ class Stage:
         kind = tuple(array.ndim for array in inputs), tuple(inputs[at].shape for at in self.steering), is_observed
         plans = self._plans[kind]
         for plan in chain(plans, self._new_plans(kind, inputs, numbers, is_observed)):
-            sizes = Sizes(dict(zip(plan.symbols, numbers)))
             with suppress(ExecutionError):  # planning for these numbers will report it
-                if (measures := plan.measure(sizes.numbers)) is not None:
-                    return plan, sizes, measures
+                if measured := plan.measured(numbers):
+                    return plan, *measured
         raise AssertionError("a plan does not serve its own example")
 
     def _new_plans(
@@ -170,8 +165,7 @@ class Stage:
         first = self._examples.setdefault(kind, numbers)
         self._varied[kind].update(at for at, number in enumerate(numbers) if number != first[at])
         extents = self._extents(inputs, numbers, self._varied[kind])
-        symbols = [atom_of(extent) if isinstance(extent, Dim) else Atom(-(2**64), 2**64) for extent in extents]
-        example = dict(zip(symbols, numbers))
+        example = {atom_of(extent): number for extent, number in zip(extents, numbers) if isinstance(extent, Dim)}
         for rounds_left in reversed(range(_MAX_ROUNDS)):
             size_class = SizeClass(example)
             with size_class.in_charge():
@@ -184,8 +178,7 @@ class Stage:
                 function, uses = self.work(tensors, inputs, is_observed)
                 memory = plan_memory(uses, tensors, partial(self._is_exchanged, tensors))
             break
-        answers = dict.fromkeys(_premises(symbols, extents), True) | size_class.answers
-        return StagePlan(self.inputs, self.outputs, symbols, tensors, function, memory, answers)
+        return StagePlan(self.inputs, self.outputs, tensors, function, memory, extents, size_class.answers)
 
     def _add_shapes_or_explain(self, tensors: Tensors, inputs: Sequence[Array], numbers: list[int]) -> None:
         try:
@@ -223,14 +216,3 @@ class Stage:
             operand, array = self.inputs[at], inputs[at]
             tensors[operand] = Tensor.of_entries(operand.element, array.shape, list(islice(left, array.size)))
         return tensors
-
-
-def _premises(symbols: Sequence[Atom], extents: Sequence[int]) -> Iterator[Condition]:
-    """That each given number is within its symbol's bounds, or else equals the extent that stands for it."""
-    free = symbols_of(extents)
-    for atom, extent in zip(symbols, extents):
-        given = dim_of(atom)
-        if atom in free:
-            yield from (Condition(given - atom.low, False), Condition(atom.high - given, False))
-        else:
-            yield Condition(given - extent, True)

@@ -12,13 +12,15 @@ from onert_py.backends.cpu.codegen.function import Function
 from onert_py.backends.cpu.codegen.transcendental import exp
 from onert_py.backends.cpu.codegen.values import F32, I32, Value
 from onert_py.backends.cpu.codegen.vectors import fold_lanes, lane_numbers, lane_sums
-from onert_py.backends.cpu.kernels.scores import LOWEST, Scoring, keys_in_play
+from onert_py.backends.cpu.kernels.scores import LOWEST, EmptyRows, Scoring, keys_in_play
 from onert_py.backends.cpu.runtime.plan import KernelSpec
 from onert_py.support.integers import ceil_div
 
 MOST_QUERIES = 4
 SPARE_FLOATS = 64
 """After each row of the queries, the scores and the results, since whole registers are written."""
+HEADER_BYTES = 64
+"""Before a query's results, of which each is still a sum: its highest score, and the sum of its shares."""
 _ROWS_AHEAD = 6
 _LONGEST_UNROLLED = 256
 
@@ -35,9 +37,11 @@ class _Rows(NamedTuple):
 
 @dataclass(frozen=True)
 class DecodingAttention(KernelSpec):
-    """Arguments: the count of keys; the queries, the scores and the results, each with its stride; the keys and the
-    values, each with the stride of the axis that is not contiguous; each mask, whose keys are contiguous, with its
-    stride for queries; those of keys_in_play().
+    """For one of several equal parts of the keys. It writes what Blend reads.
+
+    Arguments: the count of keys, of parts, and the part's number; the queries, the scores and the results, each with
+    its stride; the keys and the values, each with the stride of the axis that is not contiguous; each mask, whose keys
+    are contiguous, with its stride for queries; those of keys_in_play().
     """
 
     queries: int
@@ -49,32 +53,29 @@ class DecodingAttention(KernelSpec):
     values_by_depth: bool
 
     def emit(self, f: Function) -> None:
-        all_keys = f.integer_argument()
+        all_keys, parts, part = (f.integer_argument() for _ in range(3))
         queries, scores, mixed, keys, values, *masks = (
             _Rows(f.pointer_argument(), f.integer_argument()) for _ in range(5 + len(self.scoring.masks))
         )
-        first, count = keys_in_play(f, self.scoring, self.queries, all_keys)
+        first, in_play = keys_in_play(f, self.scoring, self.queries, all_keys)
+        start, stop = ((in_play * at).binary("udiv", parts) for at in (part, part + 1))
+        first, count = first + start, (stop - start).at_least(1)  # an empty part reads a key, and gives it no share
         if self.keys_by_depth:
             self._weighted_rows(f, keys._replace(start=keys.start + first * 4), self.depth, count, queries, scores)
         else:
             self._dots(f, keys._replace(start=keys.at(first)), count, self.depth, queries, scores)
-        totals = f.stack(4 * self.queries)
         for query in f.range(self.queries):
             own = [rows.at(query) + first * mask.scalar.size for rows, mask in zip(masks, self.scoring.masks)]
-            (totals + query * 4).store(self._shares(f, scores.at(query), own, count))
+            for at, number in enumerate(self._shares(f, scores.at(query), own, stop - start)):
+                (mixed.at(query) + 4 * at).store(number)
+        mixed = mixed._replace(start=mixed.start + HEADER_BYTES)
         if self.values_by_depth:
             self._dots(f, values._replace(start=values.start + first * 4), self.value_depth, count, scores, mixed)
         else:
             self._weighted_rows(f, values._replace(start=values.at(first)), count, self.value_depth, scores, mixed)
-        for query in f.range(self.queries):
-            total = (totals + query * 4).load(F32).splat(f.target.lanes)
-            inverse = 1 / total
-            for column in f.range(self.value_depth, total.lanes):
-                place = mixed.at(query) + column * 4
-                place.store(self.scoring.empty_rows.quotient(place.load(total.type), total, inverse))
 
-    def _shares(self, f: Function, scores: Value, masks: list[Value], count: Value) -> Value:
-        """Turns products into the softmax's numerators, and returns their sum."""
+    def _shares(self, f: Function, scores: Value, masks: list[Value], count: Value) -> list[Value]:
+        """Turns products into the softmax's numerators. Returns the highest score, which has 1, and their sum."""
         floats = F32 * f.target.lanes
         state = [f.literal(floats, LOWEST)]
         for key in f.range(count, floats.lanes, state):
@@ -92,7 +93,7 @@ class DecodingAttention(KernelSpec):
             share = exp((scores + key * 4).load(floats) - peak)
             (scores + key * 4).store(share)
             state[0] += share
-        return fold_lanes(Value.__add__, state[0])
+        return [peak, fold_lanes(Value.__add__, state[0])]
 
     def _dots(
         self, f: Function, matrix: _Rows, rows: Value | int, length: Value | int, vectors: _Rows, output: _Rows
@@ -151,6 +152,36 @@ class DecodingAttention(KernelSpec):
                     sums[:] = (x.fma(factor, total) for (factor, x), total in zip(product(factors, loaded), sums))
             for at, total in enumerate(sums):
                 (output.at(at // across) + column * 4 + at % across * size).store(total)
+
+
+@dataclass(frozen=True)
+class Blend(KernelSpec):
+    """Finishes DecodingAttention's results, in those of the first part.
+
+    Arguments: the counts of queries, of parts and of values; the results, with a stride for queries and for parts.
+    """
+
+    empty_rows: EmptyRows
+
+    def emit(self, f: Function) -> None:
+        queries, parts, depth = (f.integer_argument() for _ in range(3))
+        results, part_stride = _Rows(f.pointer_argument(), f.integer_argument()), f.integer_argument()
+        floats = F32 * f.target.lanes
+        for query in f.range(queries):
+            own = _Rows(results.at(query), part_stride)
+            peak, total = [f.literal(F32, LOWEST)], [f.literal(floats, 0)]
+            for part in f.range(parts, carried=peak):
+                peak[0] = peak[0].at_least(own.at(part).load(F32))
+            for part in f.range(parts, carried=total):
+                weight = exp((own.at(part).load(F32) - peak[0]).splat(floats.lanes))
+                own.at(part).store(weight.lane(0))
+                total[0] = weight.fma((own.at(part) + 4).load(F32), total[0])
+            inverse = 1 / total[0]
+            for column in f.range(depth, floats.lanes):
+                offset, mixed = column * 4 + HEADER_BYTES, [f.literal(floats, 0)]
+                for part in f.range(parts, carried=mixed):
+                    mixed[0] = (own.at(part) + offset).load(floats).fma(own.at(part).load(F32), mixed[0])
+                (own.start + offset).store(self.empty_rows.quotient(mixed[0], total[0], inverse))
 
 
 def _counted(f: Function, count: Value | int) -> Value:

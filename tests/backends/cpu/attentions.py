@@ -64,6 +64,10 @@ def _heads(name, shape="heads", order="0,2,1,3"):
 
 SPELLINGS = {
     "bare": Spelling("float[S,5] q, float[5,T] k, float[T,1] v", f"m = MatMul(q, k) {_MIX}"),
+    "one head": Spelling(
+        "float[3,S,16] q, float[1,T,16] k, float[1,T,16] v, bool[1,T] seen",
+        "kt = Transpose<perm=[0,2,1]>(k)  s = MatMul(q, kt)  m = Where(seen, s, lowest)  " + _MIX,
+    ),
     "deep": Spelling(_BY_HEAD.format(270, 67), f"{_PRODUCT} m = Mul(s, eighth) {_MIX}"),
     "bert": Spelling(
         "float[B,S,128] q, float[B,T,128] k, float[B,T,128] v, float[B,1,1,T] mask",

@@ -89,3 +89,12 @@ def test_a_spelled_rotation_reads_through_the_transpose_before_it(negation, midd
     session, feed = Session(model, threads=2), {"x": normal(2, 5, 3, 8), "cos": normal(2, 1, 5, 8), "sin": normal(5, 8)}
     assert (running(session) == ["RoPE"]) == is_rotation
     assert_close(session.run(feed), oracle_of(model).run(None, feed))
+
+
+@pytest.mark.parametrize("in_play", [1, 2, 3, 100])
+def test_threads_share_a_cache_of_which_little_is_in_play(in_play):
+    spelling = SPELLINGS["one head"]
+    model = spelling.model()
+    feed = spelling.feed(Session(model).inputs, 1, 1, 200) | {"seen": np.arange(200)[None] < in_play}
+    [outputs] = Setup(TARGET_NAMES[-1], threads=3).run(model, [feed])
+    assert_close(outputs, oracle_of(model).run(None, feed))
