@@ -11,6 +11,7 @@ from onert_py.backends.cpu.codegen.function import Function
 from onert_py.backends.cpu.runtime.executable import Code
 from onert_py.backends.cpu.runtime.plan import KernelSpec
 from onert_py.backends.cpu.target import Target
+from onert_py.ops import dynamic_range
 from onert_py.support import integers
 from onert_py.support.disk_cache import DiskCache
 
@@ -63,5 +64,5 @@ def _generator_version() -> str:
             backend / "target.py",
         ]
     )
-    sources.append(Path(integers.__file__))
+    sources += (Path(str(module.__file__)) for module in (integers, dynamic_range))
     return llvmlite.__version__ + hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
