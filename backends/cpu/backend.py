@@ -10,6 +10,7 @@ from onert_py.backends.cpu import host
 from onert_py.backends.cpu.fusion import ChannelwiseFusion, DepthFirstFusion, ElementwiseFusion, EpilogueFusion
 from onert_py.backends.cpu.machine import Machine
 from onert_py.backends.cpu.registry import KERNELS
+from onert_py.backends.cpu.runtime.executable import Code
 from onert_py.backends.cpu.view_fusion import AttentionFusion, ViewFusion
 from onert_py.errors import BackendError
 from onert_py.ir import Node
@@ -26,6 +27,8 @@ class CpuBackend(Backend):
         super().__init__(options)
         if find_spec("llvmlite") is None:
             raise BackendError("it needs llvmlite, which is not installed")
+        if options.target == "host":
+            Code(bytes(1))  # if the system forbids that, the next backend should get the whole model
         target, cache_bytes = host.processor(options.target)
         threads = options.threads or host.default_threads()
         self.machine = Machine(target, threads, cache_bytes, options.spin, options.shares_weights)

@@ -70,15 +70,16 @@ TARGETS = {
 
 PROCESSORS = {
     name: (TARGETS[target], cache_kib << 10)
-    for name, target, cache_kib in (  # a core's share of the level-2 cache, on common parts
+    for names, target, cache_kib in (  # a core's share of the level-2 cache, on common parts
         ("x86-64-v2", "sse4", 256),
         ("x86-64-v3", "avx2", 512),
         ("x86-64-v4", "avx512", 1024),
-        ("cortex-a53", "neon", 256),
-        ("cortex-a55", "neon-dot", 256),
-        ("cortex-a72", "neon", 256),
-        ("cortex-a76", "neon-dot", 512),
-        ("armv7", "armv7", 128),
+        ("cortex-a35 cortex-a53 cortex-a57 cortex-a72 cortex-a73", "neon", 256),
+        ("cortex-a55 cortex-a75", "neon-dot", 256),
+        ("cortex-a76 cortex-a77 cortex-a78 neoverse-n1", "neon-dot", 512),
+        ("cortex-a510 cortex-a710 cortex-a715 cortex-a720", "neon-i8mm", 256),
+        ("armv7 cortex-a7 cortex-a8 cortex-a9 cortex-a15 cortex-a17", "armv7", 128),
     )
+    for name in names.split()
 }
 """What a model can be compiled for ahead of time."""

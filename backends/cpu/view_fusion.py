@@ -53,8 +53,9 @@ class ViewFusion(CpuFusion):
             return None
         if all(isinstance(each.op, Reshaping) for each in views) and not isinstance(node.op, Concat):
             return None
-        if kind == CACHE and any(x in each.outputs for each in views for x in (node.input(0), *node.inputs[2:])):
-            return None
+        touched = {x for each in views for x in (each.input(0), *each.outputs)}
+        if kind == CACHE and not touched.isdisjoint([node.input(0), *node.inputs[2:]]):
+            return None  # rows that are a view of the cache could be overwritten before they are read
         fused = Fused.node(kind, [*map(replace, views), node], node.op.label)
         assert isinstance(fused.op, Fused)
         for inputs in (fused.inputs, fused.op.body.inputs):  # what may be updated in place comes first

@@ -9,9 +9,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from onert_py.errors import OptionError
 from onert_py.support.atomic_files import write_atomically
 
-MAX_BYTES = 256 << 20
+SECTIONS = "cpu", "opencl"
+_DEFAULT_MIB = 256
 _CHECKSUM_BYTES = 32
 
 
@@ -26,12 +28,29 @@ def cache_folder() -> Path:
         return Path(os.devnull)
 
 
+def bound_bytes() -> int:
+    """Of each section."""
+    text = os.environ.get("ONERT_PY_CACHE_MIB", "").strip() or str(_DEFAULT_MIB)
+    if not text.isdecimal():
+        raise OptionError(f"ONERT_PY_CACHE_MIB takes a whole number of MiB, such as {_DEFAULT_MIB}, not {text!r}")
+    return int(text) << 20
+
+
+def entries_of(section: str) -> dict[Path, int]:
+    """With their sizes. The folder may be one that the user keeps other things in, so only our names count."""
+    sizes = {}
+    for path in (cache_folder() / section).glob("[0-9a-f]" * 2 * _CHECKSUM_BYTES + "*"):
+        with suppress(OSError):  # another process has removed it
+            sizes[path] = path.stat().st_size
+    return sizes
+
+
 class DiskCache:
     """Bytes by key, in one subfolder of the cache. An entry is a checksum of key and value, then the value."""
 
-    def __init__(self, section: str, max_bytes: int = MAX_BYTES) -> None:
+    def __init__(self, section: str, max_bytes: int | None = None) -> None:
         self.folder = cache_folder() / section
-        self._max_bytes = max_bytes
+        self._max_bytes = bound_bytes() if max_bytes is None else max_bytes
         self._room: int | None = None
 
     def fetch(self, key: str, make: Callable[[], bytes]) -> bytes:

@@ -8,7 +8,7 @@ from onert_py.exec import HOST, exchange
 from tests.backends.cpu.machines import guarded_memory
 from tests.loaders.onnx.test_grouped_attention import FORMS, step
 from tests.support.contrib import oracle_of
-from tests.support.models import ModelBuilder, T
+from tests.support.models import ModelBuilder, T, const
 from tests.support.transforming import assert_close, build, normal
 
 GROWING = "h = Transpose<perm=[0,2,1,3]>(x)  present = Concat<axis=2>(past, h)"
@@ -107,3 +107,11 @@ def test_past_and_present_bound_to_one_value(moves):
         filled = [cache.numpy()[:, :, : before + count] for cache in caches]
         assert_close([binding.get_outputs()[0].numpy(), *filled], [y, *pasts])
     assert not moves
+
+
+def test_rows_that_come_from_the_cache_itself_are_read_first():
+    builder, cache = ModelBuilder(), normal(8, 8)
+    x = builder.input((8, 8))
+    turned = builder.add("TRANSPOSE", [x, const([1, 0])], T((8, 8)))
+    model = builder.build(builder.add("DYNAMIC_UPDATE_SLICE", [x, turned, const([0, 0])], T((8, 8))))
+    np.testing.assert_array_equal(Session(model).stream({0: 0}, {0: cache}).run([])[0], cache.T)

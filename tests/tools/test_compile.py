@@ -105,3 +105,9 @@ def test_a_full_disk_leaves_nothing_behind(cli, monkeypatch):
     monkeypatch.setattr(Path, "write_bytes", write_bytes)
     assert "No space left" in cli.error("compile", model, "-o", "package")
     assert os.listdir() == [model]
+
+
+def test_a_package_keeps_its_test_case(cli):
+    cli.text("pack", DIGITS / "digits.tflite", "-o", "packed", "--test_case")
+    cli.text("compile", "packed", "-o", "compiled")
+    assert cli.json("run", "compiled", "--allow-native", "--check")["passed"]

@@ -14,4 +14,5 @@ COMMANDS = {
     "pack": "make an nnpackage from model files",
     "compile": "compile a model ahead of time, for a board that has no LLVM",
     "devices": "show what this machine offers, and the cure for what it lacks",
+    "cache": "show or clear the cache of compiled code",
 }

@@ -11,7 +11,7 @@ from onert_py.backends.cpu.target import PROCESSORS
 from onert_py.compiler.aot.package import DESCRIPTION, Order, compile_package
 from onert_py.options import MAX_THREADS
 from onert_py.tools.arguments import shape_list, whole_number
-from onert_py.tools.io.packages import require_new_package, require_uncompiled, write_package
+from onert_py.tools.io.packages import case_files, require_new_package, require_uncompiled, write_package
 from onert_py.tools.report import Report
 from onert_py.tools.report.terminal import joined, say
 
@@ -42,6 +42,8 @@ def execute(args: Namespace) -> Report:
     counts = args.threads or [*_THREAD_COUNTS, default_threads() if args.target == "host" else 1]
     order = Order(args.model, args.target, sorted({1, *counts}), args.signature, args.shape_prepare)
     files, reasons = compile_package(order)
+    if not (args.signature or args.shape_prepare):  # else the case's inputs may not fit
+        files |= case_files(args.model)
     write_package(args.output, files)
     description = json.loads(files[DESCRIPTION])
     return {

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from importlib.util import find_spec
 
 from onert_py.errors import BackendError
-from onert_py.support.disk_cache import cache_folder
+from onert_py.tools.commands.cache import described as described_cache
 from onert_py.tools.report import Report
 from onert_py.tools.report.machine import machine, machine_text
 from onert_py.tools.report.terminal import joined, say
@@ -32,7 +31,7 @@ def execute(args: Namespace) -> Report:
         "machine": machine(),
         "cpu": _probed(_cpu),
         "opencl": _probed(_opencl),
-        "cache": _cache(),
+        "cache": described_cache(),
         "missing": missing,
     }
 
@@ -75,16 +74,6 @@ def _opencl() -> Report:
             for number, device in enumerate(list_devices())
         ]
     }
-
-
-def _cache() -> Report:
-    folder = cache_folder().absolute()
-    sizes = [file.stat().st_size for file in folder.glob("*/*") if file.is_file()]
-    nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
-    report: Report = {"folder": str(folder), "entries": len(sizes), "bytes": sum(sizes)}
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        report["unavailable"] = "it cannot be written, so every start compiles; set ONERT_PY_CACHE to another folder"
-    return report
 
 
 def show(report: Report) -> None:

@@ -63,6 +63,12 @@ def require_uncompiled(path: str) -> None:
         raise OptionError(f"{path} is compiled already; this command needs the model that it was made from")
 
 
+def case_files(path: str) -> dict[str, bytes]:
+    """None unless it is a package with a test case."""
+    package = open_package(path)
+    return {name: package.read(name) for name in (INPUTS, EXPECTED) if package.has(name)} if package else {}
+
+
 def read_case(path: str, name: str) -> list[Array]:
     package = open_package(path)
     if package is None or not package.has(name):

@@ -73,7 +73,7 @@ class AttentionLayer(StridedLayer):
         nests[2].append(Run(mixed, 0))
         if (common := common_walk(nests)) is None:
             raise NotNative("the heads of the queries and of the keys do not nest")
-        rows, strides = ordered(*common)
+        rows, strides = ordered(*common, self.machine.target)
         views = [View(x.ref, (*each, *_strides(x, own))) for x, each, own in zip(layouts, strides, own_axes)]
         depths = tuple(n if is_fixed(n) else size_class_in_charge().pinned(n) for n in (queries.shape[-1], value_depth))
         return Walk(rows, length, views[0], views[1], views[2], views[3], views[4:]), depths

@@ -51,7 +51,8 @@ class CacheLayer(StridedLayer):
             self._add_rows(patch, output, tensors, plan)
         else:
             self._add_slice(patch, output, tensors, plan)
-        return replace(plan, calls=self._copy(old, source, output) + plan.calls, in_place=plan.calls)
+        in_place = plan.calls if self.updated_input() else None
+        return replace(plan, calls=self._copy(old, source, output) + plan.calls, in_place=in_place)
 
     def _whole(self, operand: Operand, tensors: Tensors) -> View:
         room = tensors.rooms.get(operand, tensors[operand].shape)

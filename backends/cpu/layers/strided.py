@@ -40,7 +40,7 @@ class StridedLayer(NativeLayer[Op]):
 
     def read(self, operand: Operand, tensors: Tensors, plan: Plan) -> Layout:
         node = next((member for member in self.members if operand in member.outputs), None)
-        source = self.source_of(node) if node and tensors[operand].values is None else None
+        source = self.source_of(node) if node else None
         if not node or not source:
             return self.stored(operand, tensors)
         layout = self.read(source, tensors, plan)

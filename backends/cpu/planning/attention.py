@@ -23,7 +23,7 @@ from onert_py.backends.cpu.planning.views import View, merged, unravelled
 from onert_py.backends.cpu.runtime.plan import Call, Plan, Ref, Task, Temporary, nested, repeated, when
 from onert_py.backends.cpu.target import Target
 from onert_py.ir import Shape
-from onert_py.ir.dims import bounds, clamped, is_fixed, reaches, same
+from onert_py.ir.dims import bounds, clamped, is_fixed, minimum, reaches, same
 from onert_py.ir.regions import dense_strides
 from onert_py.ir.size_class import typical
 from onert_py.support.integers import ceil_div, round_up
@@ -57,7 +57,7 @@ class AttentionPlanner:
         """`depths` are those of the keys and of the values."""
         if self.scoring.has_ranges:
             walk = walk._replace(ranges=[self._ranges(walk.rows, walk.length, walk.masks[0], plan)])
-        has_block = reaches(walk.rows[-1], max(self.machine.target.lanes // 2, MOST_QUERIES))
+        has_block = reaches(walk.rows[-1], _least_block(self.machine.target))
         plan.calls += when(has_block, lambda: self._in_blocks(walk, depths, plan))
         plan.calls += when(1 - has_block, lambda: self._by_token(walk, depths, plan))
 
@@ -163,8 +163,11 @@ class _Token:
     def __init__(self, walk: Walk, depths: Shape, scoring: Scoring, target: Target, plan: Plan) -> None:
         *heads, group, sequence = walk.rows
         self._walk, self._depths, self._target = walk, depths, target
-        self._together = max(count for count in range(1, MOST_QUERIES + 1) if group % count == 0)
-        self.units = (*heads, group // self._together, sequence)
+        if all(same(mask.strides[len(heads)], 0) for mask in walk.masks):  # then a head may be computed twice
+            self._together = ceil_div(group, ceil_div(group, MOST_QUERIES))
+        else:
+            self._together = max(count for count in range(1, MOST_QUERIES + 1) if group % count == 0)
+        self.units = (*heads, ceil_div(group, self._together), sequence)
         by_depth = _is_by_depth(walk.keys, depths[0]), _is_by_depth(walk.values, depths[1])
         self._kernel = DecodingAttention(self._together, depths[0], depths[1], scoring, *by_depth)
         strides = [4 * round_up(count + SPARE_FLOATS, 16) for count in (depths[0], walk.length, depths[1])]
@@ -197,7 +200,8 @@ class _Token:
         ]
 
     def _start(self, index: Shape) -> Shape:
-        return (*index[:-2], index[-2] * self._together, index[-1])
+        """The last heads of a group move back to fit."""
+        return (*index[:-2], minimum(index[-2] * self._together, self._walk.rows[-2] - self._together), index[-1])
 
     def _group_of(self, view: View, index: Shape) -> View:
         return View(view.at(*self._start(index)).ref, (view.strides[-3], view.strides[-1]))
@@ -207,11 +211,16 @@ def _is_by_depth(matrix: View, depth: int) -> bool:
     return not same(matrix.strides[-1], 4) and (depth > 1 or same(matrix.strides[-2], 4))
 
 
-def ordered(extents: Shape, strides: list[Shape]) -> tuple[Shape, list[Shape]]:
+def _least_block(target: Target) -> int:
+    """Fewer queries would leave too many lanes idle."""
+    return max(target.lanes // 2, MOST_QUERIES)
+
+
+def ordered(extents: Shape, strides: list[Shape], target: Target) -> tuple[Shape, list[Shape]]:
     """The axes as Walk wants them. One of extent 1 stands in for a sequence or a group that there is not."""
     extents, strides = (*extents, 1, 1), [(*each, 0, 0) for each in strides]
     sharing = [at for at in range(len(extents)) if same(strides[1][at], 0) and same(strides[2][at], 0)]
-    is_short = [is_fixed(extent) and extent <= MOST_QUERIES for extent in extents]
+    is_short = [is_fixed(extent) and extent < _least_block(target) for extent in extents]
     longer = [at for at in sharing if not is_short[at]]
     sequence = max(longer, key=lambda at: (not is_fixed(extents[at]), typical(extents[at])), default=len(extents) - 1)
     group = max((at for at in sharing if at != sequence and is_fixed(extents[at])), key=lambda at: extents[at])

@@ -12,6 +12,7 @@ from onert_py.errors import UnsupportedError
 from onert_py.ir import Op, Operand, Shape
 from onert_py.loaders.tflite.activation import emit_activated
 from onert_py.loaders.tflite.operator import Operator, converts, integers
+from onert_py.loaders.tflite.packed import GGML_BLOCK
 from onert_py.ops.convolution import Conv, FullyConnected, TransposeConv
 from onert_py.ops.dynamic_range import DynamicRange
 from onert_py.ops.matmul import BatchMatMul, Einsum
@@ -63,9 +64,14 @@ def _dynamic_range(x: Operand, weights: Operand, asymmetric: bool) -> DynamicRan
 def _rule_for_blocks(operator: Operator) -> DynamicRange | None:
     """LiteRT quantizes whole rows whatever the options say. onert leaves it to ggml, which goes block by block."""
     x, weights = operator.input(0).element, operator.input(1).element
-    if x.dtype != np.float32 or not (weights.quantization and weights.quantization.block_size):
+    blocks = weights.quantization
+    if x.dtype != np.float32 or weights.dtype != np.int8 or not blocks or not blocks.block_size:
         return None
-    return DynamicRange.BLOCKWISE if operator.schema.is_circle else DynamicRange.ASYMMETRIC
+    if blocks.block_size % GGML_BLOCK:  # neither runtime has kernels for these, so there is no rounding to follow
+        return None
+    if operator.schema.is_circle:
+        return DynamicRange.BLOCKWISE
+    return DynamicRange.ASYMMETRIC if blocks.bits == 4 else None
 
 
 def _weights(operator: Operator) -> Operand:

@@ -96,7 +96,7 @@ SPELLINGS = {
         o = MatMul(p, vt)  u = Reshape(o, ungrouped)  y = Transpose<perm=[0,2,1,3]>(u)""",
     ),
     "one head of keys": Spelling(
-        "float[B,6,S,8] q, float[B,1,T,8] k, float[B,1,T,8] v, bool[S,T] seen",
+        "float[B,7,S,8] q, float[B,1,T,8] k, float[B,1,T,8] v, bool[S,T] seen",
         f"{_PRODUCT} m = Where(seen, s, lowest) {_MIX}",
     ),
     "a fill that hides nothing": Spelling(
