@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -15,11 +17,53 @@ from onert_py.backends.cpu.kernels.tiled import Tiled, TileFields
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.runtime.plan import Call, Constant, Ref, Task
 from onert_py.backends.cpu.target import Target
-from onert_py.ir import FLOAT32, Array, Node
+from onert_py.ir import FLOAT32, Array, Node, Shape
+from onert_py.ir.compact import compact
 from onert_py.ops.convolution import FullyConnected
 from onert_py.ops.dynamic_range import DynamicRange
 from onert_py.ops.window import Window
 from onert_py.support.integers import ceil_div
+
+
+@dataclass(frozen=True)
+class _Codes:
+    """How int8 weights, [columns, depth], lie as codes: see codegen.block_dot and kernels.block_gemm."""
+
+    shape: Shape
+    block_size: int
+    bits: int
+    group: int
+    offset: int
+    width: int
+    """A panel's columns."""
+
+    def by_tile(self, by_column: Array) -> Array:
+        """From [columns, n] to [panels, n, a panel's columns]."""
+        padded = np.pad(by_column, [(0, -len(by_column) % self.width), (0, 0)])
+        return np.ascontiguousarray(padded.reshape(-1, self.width, padded.shape[1]).swapaxes(1, 2))
+
+    def packed(self, values: Array) -> Array:
+        """As [panels, blocks, words]."""
+        codes = np.ascontiguousarray(values).view(np.uint8)
+        if spare := -self.shape[1] % self.block_size:
+            codes = np.pad(codes, [(0, 0), (0, spare)])
+        codes = (codes + np.uint8(self.offset)) & np.uint8((1 << self.bits) - 1)
+        fields = codes.view(f"u{self.group}").reshape(len(values), -1, 8 // self.bits)
+        words = fields[..., 0].copy()
+        for field in range(1, fields.shape[2]):
+            words |= fields[..., field] << field * self.bits
+        panels = self.by_tile(words)
+        return panels.reshape(len(panels), ceil_div(self.shape[1], self.block_size), -1)
+
+    def unpacked(self, panels: Constant) -> Array:
+        """The weights again, from whole panels, in which each block ends with its codes."""
+        (columns, depth), count = self.shape, len(panels.values)
+        blocks = panels.values[:, 8 * self.width :].reshape(count, ceil_div(depth, self.block_size), -1)
+        codes = blocks[..., -self.width * self.block_size * self.bits // 8 :]
+        words = codes.reshape(count, -1, self.width, self.group).swapaxes(1, 2)
+        fields = np.stack([words >> shift for shift in range(0, 8, self.bits)], axis=3) - np.uint8(self.offset)
+        signed = (fields << (8 - self.bits)).view(np.int8) >> (8 - self.bits)
+        return signed.reshape(count * self.width, -1)[:columns, :depth]
 
 
 class BlockDense(TiledWindowOp):
@@ -42,40 +86,23 @@ class BlockDense(TiledWindowOp):
             self._dot = type(self._dot)(2 * self._bits)  # a word of codes would span two blocks
             self._bits *= 2
         self._has_zero_points = bool(self._blocks.zero_points.any())
+        group, offset = (self._dot.group, self._dot.code_offset) if self._dot else (4, 0)
+        self._format = _Codes(weights.shape, self._blocks.block_size, self._bits, group, offset, self.granule)
         self._packed = self._pack(weights.data)
+        compact(self.head.input(1), partial(self._format.unpacked, self._packed))
         self.constants, self.weight_bytes = [self._packed], self._packed.values.nbytes
 
     def _pack(self, values: Array) -> Constant:
         factor = self._dot.factor if self._dot else 1
         scales, zero_points = self._blocks.scales, self._blocks.zero_points
-        by_block = [self._by_tile(scales / np.float32(factor))]
-        by_block += [self._by_tile(zero_points.astype(np.int8))] * self._has_zero_points
-        by_block.append(self._codes(values))
+        by_block = [self._format.by_tile(scales / np.float32(factor))]
+        by_block += [self._format.by_tile(zero_points.astype(np.int8))] * self._has_zero_points
+        by_block.append(self._format.packed(values))
         bias = self.head.optional_input(2)
         biases = bias.tensor.real().ravel() if bias else np.zeros(len(values))
-        first = np.stack([biases, self._column_sums(values)], axis=1).astype(np.float32)
+        header = self._format.by_tile(np.stack([biases, self._column_sums(values)], axis=1).astype(np.float32))
         blocks = np.concatenate([part.view(np.uint8) for part in by_block], axis=2)
-        tiles = len(blocks)
-        return Constant(np.hstack([self._by_tile(first).view(np.uint8).reshape(tiles, -1), blocks.reshape(tiles, -1)]))
-
-    def _by_tile(self, by_column: Array) -> Array:
-        """From [columns, n] to [tiles, n, a tile's columns]."""
-        padded = np.pad(by_column, [(0, -len(by_column) % self.granule), (0, 0)])
-        return np.ascontiguousarray(padded.reshape(-1, self.granule, padded.shape[1]).swapaxes(1, 2))
-
-    def _codes(self, values: Array) -> Array:
-        """As [tiles, blocks, bytes]."""
-        group, offset = (self._dot.group, self._dot.code_offset) if self._dot else (4, 0)
-        codes = np.ascontiguousarray(values).view(np.uint8)
-        if spare := -self.depth % self._blocks.block_size:
-            codes = np.pad(codes, [(0, 0), (0, spare)])
-        codes = (codes + np.uint8(offset)) & np.uint8((1 << self._bits) - 1)
-        fields = codes.view(f"u{group}").reshape(len(values), -1, 8 // self._bits)
-        words = fields[..., 0].copy()
-        for field in range(1, fields.shape[2]):
-            words |= fields[..., field] << field * self._bits
-        tiles = self._by_tile(words)
-        return tiles.reshape(len(tiles), self._blocks.scales.shape[1], -1)
+        return Constant(np.hstack([part.view(np.uint8).reshape(len(blocks), -1) for part in (header, blocks)]))
 
     def _column_sums(self, values: Array) -> Array:
         """Of the real weights. They only count for inputs with a zero point."""

@@ -54,8 +54,8 @@ class TensorReader:
         try:
             if tensor.data_location != TensorProto.EXTERNAL:
                 array = numpy_helper.to_array(tensor)
-            elif dtype.kind in "biufc" and dtype.isbuiltin == 1:
-                array = np.frombuffer(self._external(tensor), dtype, math.prod(shape)).reshape(shape)
+            elif dtype.kind in "biufc" and dtype.isbuiltin == 1:  # a view would keep the whole file in memory
+                array = np.frombuffer(self._external(tensor), dtype, math.prod(shape)).reshape(shape).copy()
             else:  # the narrow types are packed
                 raw = bytes(self._external(tensor))
                 array = numpy_helper.to_array(TensorProto(data_type=tensor.data_type, dims=shape, raw_data=raw))

@@ -1,3 +1,4 @@
+import weakref
 import zlib
 
 import numpy as np
@@ -5,6 +6,9 @@ import pytest
 from ml_dtypes import int4, uint4
 
 from onert_py import ModelError, Session
+from onert_py.backends.cpu.convolution.blocks import BlockDense
+from onert_py.backends.cpu.target import TARGETS
+from onert_py.loaders import load
 from onert_py.plugin import GraphTransformer
 from tests.backends.cpu.block_products import PRODUCTS, block_product
 from tests.backends.cpu.machines import Setup
@@ -102,3 +106,14 @@ def test_dequantized_blocks_are_never_widened_at_load(body, axis, dtype, block, 
 
     Session(model, "reference", transformers=[Weights()])
     assert seen == [np.int8]
+
+
+@pytest.mark.parametrize("name", sample([f"{target}:{name}" for target in TARGETS for name in PRODUCTS], 24))
+def test_packed_weights_are_the_only_copy_and_can_be_read_back(name):
+    target, case = name.split(":")
+    [node] = (node for node in load(block_product(case)[0]).main.nodes if node.op.name == "FullyConnected")
+    weights = node.input(1)
+    before, original = weights.data.copy(), weakref.ref(weights.data)
+    BlockDense([node], TARGETS[target])
+    assert original() is None
+    np.testing.assert_array_equal(weights.data, before)
