@@ -129,7 +129,7 @@ def _window_bytes(head: Node) -> int:
 
 
 def _is_elementwise(node: Node) -> bool:
-    return isinstance(members_of(node)[0].op, Elementwise) and not may_fail(node)
+    return all(isinstance(member.op, Elementwise) for member in members_of(node)) and not may_fail(node)
 
 
 def _is_window_op(node: Node) -> bool:

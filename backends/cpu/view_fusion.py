@@ -31,6 +31,8 @@ class AttentionFusion(CpuFusion):
         if not form or any(each.backend != node.backend or _is_shared(each, [*core, node], links) for each in core):
             return None
         values = node.input(0 if form.mixes_on_the_left else 1)
+        if links.producer.get(values) in core:  # the scores never lie in memory
+            return None
         scaled = _views_of(form.way[0].present_inputs, node, links, scales=True)
         plain = _views_of([values, *(mask for mask, _ in form.masks)], node, links)
         written = {out for each in scaled if scaling(each) for out in each.outputs}

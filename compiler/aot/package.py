@@ -146,6 +146,9 @@ def _launches(graph: Graph, order: Order, builder: ProgramBuilder) -> Fields:
 def _require_kernels(graph: Graph, options: Options) -> None:
     backends = load_backends(options)
     running = {node: timing for node, timing in timings(graph).items() if timing is not Timing.BIND}
+    known = expected_tensors(graph, must_fit=False)
+    if unknown := [node for node in running if not all(out in known for out in node.outputs)]:
+        raise NotCompiled(dict.fromkeys(unknown, "the output shape depends on values computed in the run"))
     if refused := {node: why for node, timing in running.items() if (why := refusal("cpu", node, timing, backends))}:
         raise NotCompiled(refused)
 

@@ -129,6 +129,9 @@ def transpose_convolution(
             window.spans(kernel), window.pads(wanted, kernel), wanted, extents, window.strides
         )
     ]
+    if min(x.declared[1:-1]) < 1:  # an empty axis has no gaps to fill, so each gets one more pixel, of zeros
+        x = x.padded([(0, 0), *[(0, 1)] * len(kernel)], zero)
+        amounts = [(before, after - stride) for (before, after), stride in zip(amounts, window.strides)]
     spread = speller.apply(Dilate(), x, speller.constant([1, *window.strides, 1]), speller.constant(zero, x.element))
     mirrored = speller.apply(Reverse(), weights, speller.constant(range(1, x.rank - 1)))
     conv = Conv(Window.valid((1,) * len(kernel), window.dilations), activation=op.activation, rounding=op.rounding)

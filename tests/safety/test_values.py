@@ -15,6 +15,8 @@ from tests.support.opencl import working_device
 
 SPREADS_FURTHER = re.compile("transpose_conv|rfft")
 """On cpu, where these multiply by zeros that `reference` leaves out. docs/limits.md lists both."""
+SKIPS_MASKED = re.compile("attention")
+"""On cpu, where the rows of a cache that its mask hides are not read. docs/limits.md lists that too."""
 SAMPLED_CASES = [
     *((name, "cpu") for name in sample(case_names(), 12)),
     *((name, "opencl") for name in sample(case_names(), 200)),
@@ -67,9 +69,9 @@ def test_nan_and_infinity(name, backend):
     for at in float_inputs(case):
         for value in values:
             inputs = with_value(case.inputs, at, value)
-            if backend == "cpu" and SPREADS_FURTHER.search(name):
+            if backend == "cpu" and (SPREADS_FURTHER.search(name) or SKIPS_MASKED.search(name)):
                 got, expected = (session.run(inputs)[0] for session in both)
-                kept = np.isfinite(got)
+                kept = np.isfinite(got if SPREADS_FURTHER.search(name) else expected)
                 assert_same([got[kept]], [expected[kept]], 1e-3)
             else:
                 assert_end_alike(given(both), inputs)

@@ -12,6 +12,8 @@ from onert_py.backends.cpu.codegen.vectors import load_row
 from onert_py.backends.cpu.kernels.tiled import STREAM_AHEAD, Tiled, TileSource
 from onert_py.support.integers import ceil_div
 
+STRETCH = 1024
+
 
 @dataclass(frozen=True)
 class PackedGemm(Tiled):
@@ -138,17 +140,29 @@ class StridedGemm(Tiled):
 
     scalar: Type
     """float32 or int32, for both matrices."""
+    is_deep: bool = False
+    """Each STRETCH of the depth is summed apart. Added to one long sum, small terms would be rounded away."""
 
     extra_arguments = 2
     columns_outermost = True
 
     def accumulate(self, f: Function, tile: TileSource) -> list[Value]:
-        depth, weights_stride = tile.extras
-        register = self.scalar * f.target.lanes
-        pixels = [tile.source + tile.pixel_step * pixel for pixel in range(self.pixels)]
+        if not self.is_deep:
+            return self._sums(f, tile, tile.source, tile.weights, tile.extras[0])
+        (depth, stride), zero = tile.extras, f.literal(self.scalar * f.target.lanes, 0)
+        totals = [f.cell(zero) for _ in range(self.pixels * self.vectors(f))]
+        for start in f.range(depth, STRETCH):
+            source, weights = tile.source + start * self.scalar.size, tile.weights + start * stride
+            for total, part in zip(totals, self._sums(f, tile, source, weights, (depth - start).at_most(STRETCH))):
+                total.value += part
+        return [total.value for total in totals]
+
+    def _sums(self, f: Function, tile: TileSource, source: Value, matrix: Value, depth: Value) -> list[Value]:
+        register, weights_stride = self.scalar * f.target.lanes, tile.extras[1]
+        pixels = [source + tile.pixel_step * pixel for pixel in range(self.pixels)]
         sums = [f.literal(register, 0)] * (self.pixels * self.vectors(f))
         for step in f.range(depth, carried=sums):
-            row = tile.weights + step * weights_stride
+            row = matrix + step * weights_stride
             weights = [(row + at * register.size).load(register) for at in range(self.vectors(f))]
             for index, pixel in enumerate(pixels):
                 inputs = (pixel + step * self.scalar.size).load(self.scalar).splat(register.lanes)

@@ -14,7 +14,7 @@ from onert_py.backends.cpu.convolution.window_op import TileRun, tile_heights, t
 from onert_py.backends.cpu.formula.tensor_values import NARROW, TensorValue, rescaled
 from onert_py.backends.cpu.kernels.fold import Fold
 from onert_py.backends.cpu.kernels.formula import BoundFormula, Recorder
-from onert_py.backends.cpu.kernels.gemm import StridedGemm
+from onert_py.backends.cpu.kernels.gemm import STRETCH, StridedGemm
 from onert_py.backends.cpu.layers.base import NativeLayer
 from onert_py.backends.cpu.planning.copies import copy_calls
 from onert_py.backends.cpu.planning.maps import map_calls
@@ -253,7 +253,8 @@ def product_calls(
         vectors = ceil_div(width, target.lanes) * size // 4
         heights, number = tile_heights(rows, min((target.registers - 2) // vectors - 1, _MOST_ROWS), few_kernels=True)
         tile = width, None, formula.code, (), Type.of(carrier.dtype)
-        kernel = chosen([StridedGemm(height, *tile) for height in heights], number)
+        is_deep = carrier == FLOAT32 and bounds(depth)[1] > 2 * STRETCH
+        kernel = chosen([StridedGemm(height, *tile, is_deep) for height in heights], number)
         run = TileRun(columns.start + first, width, count, b.ref.at(first * size), width * size)
         images = [View(view.ref, (0, view.strides[0])) for view in (a, output.at(0, first))]
         return [tiled_call(kernel, formula, run, 1, rows, images, [depth, b.strides[0]])]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Literal
 
+import numpy as np
+
 from onert_py.ir import Op, Operand
 from onert_py.loaders.onnx.layout import on_channels_last, transposed
 from onert_py.loaders.onnx.operator import Operator, converts, integers, scalar
@@ -46,6 +48,13 @@ def transpose(operator: Operator) -> None:
 @converts("Slice")
 def slice_(operator: Operator) -> None:
     bounds = [operator.integers(at, name) for at, name in enumerate(("starts", "ends", "axes", "steps"), 1)]
+    ends, steps = (x and x.data for x in bounds[1::2])
+    if ends is not None and steps is not None and ends.shape == steps.shape:
+        # As in ONNX Runtime, the largest integer means "to the end" going backwards too. Old exporters rely on that.
+        runs_to_start = (steps < 0) & np.isin(ends, (2**31 - 1, 2**63 - 1))
+        bounds[1] = (
+            integers(np.where(runs_to_start, -(2**62), ends.astype(np.int64))) if runs_to_start.any() else bounds[1]
+        )
     operator.emit(Slice(), [operator.input(0), *bounds])
 
 

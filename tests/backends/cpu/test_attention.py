@@ -66,6 +66,8 @@ def test_the_softmax_is_still_there_for_whoever_asks():
         "s = MatMul(q, k)  r = Reshape(s, other)  e = Softmax(r)  p = Reshape(e, own)  y = MatMul(p, v)",
         "s = MatMul(q, k)  m = Add(s, wide)  p = Softmax(m)  y = MatMul(p, v)",
         "a = Mul(q, two)  s = MatMul(a, k)  p = Softmax(s)  y = MatMul(p, a)",
+        "s = MatMul(q, k)  p = Softmax(s)  y = MatMul(p, s)",
+        "a = Mul(q, two)  s = MatMul(a, k)  p = Softmax(s)  o = MatMul(p, v)  y = Add(o, q)",
         "a = Mul(q, two)  s = MatMul(a, k)  m = Add(s, a)  p = Softmax(m)  y = MatMul(p, v)",
         "t = Transpose<perm=[2,0,1]>(q)  r = Reshape(t, own)  s = MatMul(r, k)  p = Softmax(s)  y = MatMul(p, r)",
         "s = MatMul(q, k)  p = Softmax(s)  o = MatMul(p, v)  r = Reshape(o, other)  y = Transpose<perm=[0,2,1]>(r)",

@@ -110,3 +110,14 @@ def test_a_loud_tone_does_not_drown_the_other_bins():
     spectrum = natively("float[1,400,1] x", "y = DFT(x)", np.full((1, 400, 1), 1000, np.float32))
     assert spectrum[0, 0].tolist() == [400_000, 0]
     assert np.abs(spectrum[0, 1:]).max() < 1e-6
+
+
+def test_a_very_deep_product_keeps_its_small_terms():
+    a, b = np.full((2, 200_000), 0.1, np.float32), np.full((200_000, 2), 0.3, np.float32)
+    assert_alike(natively("float[2,N] a, float[N,2] b", "y = MatMul(a, b)", a, b), a.astype(float) @ b, 2e-5)
+
+
+def test_a_backward_slice_to_the_largest_integer_reverses():
+    constants = {"start": [-1], "end": [2**63 - 1], "axis": [0], "step": [-1]}
+    model, x = build("float[N] x", "y = Slice(x, start, end, axis, step)", **constants), np.float32([1, 2, 3])
+    assert_same(Session(model).run([x]), onnx_runtime(model)([x]))
