@@ -15,7 +15,7 @@ from onert_py.backends.cpu.runtime.code import CodeLibrary
 from onert_py.exec.stage import Stage
 from scripts import soak
 from tests.backends.cpu.machines import Setup, guarded_memory
-from tests.support.depth import IS_THOROUGH
+from tests.support.depth import how_many
 from tests.support.dynamic_graphs import DynamicGraph
 from tests.support.onnx_text import assert_matches_onnx_runtime, session_of
 from tests.support.opencl import working_device
@@ -40,7 +40,7 @@ def runnable_model(seed):
             return model
 
 
-@pytest.mark.parametrize("seed", range(120 if IS_THOROUGH else 12))
+@pytest.mark.parametrize("seed", range(how_many(12, 120)))
 def test_random_graphs_match_onnx_runtime_on_both_sides_of_each_edge(seed):
     model, rng = runnable_model(seed), np.random.default_rng(seed)
     oracle, setup = oracle_of(model), Setup(host_target().name, threads=1 + seed % 3, strict=False)

@@ -10,7 +10,7 @@ from onert_py.backends.cpu.layers.movement import MovementLayer
 from tests.backends.cpu.machines import Setup
 from tests.backends.cpu.test_kernels import TARGET_NAMES
 from tests.support.cases import assert_same
-from tests.support.depth import IS_THOROUGH
+from tests.support.depth import how_many
 from tests.support.transforming import TRANSFORMERS, build, inputs_for, normal
 
 CONSTANTS = {
@@ -75,7 +75,7 @@ def random_network(rng):
     return build(f"float[{size}] x", " ".join(lines), ", ".join(list(channels)[-3:]), end=[999], axis=[1], **constants)
 
 
-@pytest.mark.parametrize("seed", range(24 if IS_THOROUGH else 8))
+@pytest.mark.parametrize("seed", range(how_many(8, 24)))
 def test_random_networks_agree_with_reference(seed):
     model = random_network(np.random.default_rng(seed))
     plain = Session(model, "reference", disabled_transformers=TRANSFORMERS)

@@ -21,6 +21,8 @@ SPARE_FLOATS = 64
 """After each row of the queries, the scores and the results, since whole registers are written."""
 HEADER_BYTES = 64
 """Before a query's results, of which each is still a sum: its highest score, and the sum of its shares."""
+PART_BITS = 8
+"""A part's ends are fractions with so many bits, since 32-bit Arm may lack a division."""
 _ROWS_AHEAD = 6
 _LONGEST_UNROLLED = 256
 
@@ -39,7 +41,7 @@ class _Rows(NamedTuple):
 class DecodingAttention(KernelSpec):
     """For one of several equal parts of the keys. It writes what Blend reads.
 
-    Arguments: the count of keys, of parts, and the part's number; the queries, the scores and the results, each with
+    Arguments: the count of keys, and the part's start and stop; the queries, the scores and the results, each with
     its stride; the keys and the values, each with the stride of the axis that is not contiguous; each mask, whose keys
     are contiguous, with its stride for queries; those of keys_in_play().
     """
@@ -53,12 +55,12 @@ class DecodingAttention(KernelSpec):
     values_by_depth: bool
 
     def emit(self, f: Function) -> None:
-        all_keys, parts, part = (f.integer_argument() for _ in range(3))
+        all_keys, *ends = (f.integer_argument() for _ in range(3))
         queries, scores, mixed, keys, values, *masks = (
             _Rows(f.pointer_argument(), f.integer_argument()) for _ in range(5 + len(self.scoring.masks))
         )
         first, in_play = keys_in_play(f, self.scoring, self.queries, all_keys)
-        start, stop = ((in_play * at).binary("udiv", parts) for at in (part, part + 1))
+        start, stop = (in_play * end >> PART_BITS for end in ends)
         first, count = first + start, (stop - start).at_least(1)  # an empty part reads a key, and gives it no share
         if self.keys_by_depth:
             self._weighted_rows(f, keys._replace(start=keys.start + first * 4), self.depth, count, queries, scores)

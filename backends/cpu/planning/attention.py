@@ -11,6 +11,7 @@ from onert_py.backends.cpu.kernels.attention import BlockAttention, tile_of
 from onert_py.backends.cpu.kernels.decoding_attention import (
     HEADER_BYTES,
     MOST_QUERIES,
+    PART_BITS,
     SPARE_FLOATS,
     Blend,
     DecodingAttention,
@@ -177,7 +178,7 @@ class _Token:
 
     def part(self, index: Shape, part: int, parts: int, results: Ref) -> Task:
         walk, kernel, start = self._walk, self._kernel, self._start(index)
-        arguments: list[Ref | int] = [walk.length, parts, part]
+        arguments: list[Ref | int] = [walk.length, *(at * 2**PART_BITS // parts for at in (part, part + 1))]
         for rows in (self._queries, self._scores, View(results, (self._result_stride,))):
             arguments += rows.ref, rows.strides[0]
         for matrix, is_by_depth in ((walk.keys, kernel.keys_by_depth), (walk.values, kernel.values_by_depth)):

@@ -48,14 +48,16 @@ def transpose(operator: Operator) -> None:
 @converts("Slice")
 def slice_(operator: Operator) -> None:
     bounds = [operator.integers(at, name) for at, name in enumerate(("starts", "ends", "axes", "steps"), 1)]
-    ends, steps = (x and x.data for x in bounds[1::2])
-    if ends is not None and steps is not None and ends.shape == steps.shape:
-        # As in ONNX Runtime, the largest integer means "to the end" going backwards too. Old exporters rely on that.
-        runs_to_start = (steps < 0) & np.isin(ends, (2**31 - 1, 2**63 - 1))
-        bounds[1] = (
-            integers(np.where(runs_to_start, -(2**62), ends.astype(np.int64))) if runs_to_start.any() else bounds[1]
-        )
+    bounds[1] = _ends_as_meant(bounds[1], bounds[3])
     operator.emit(Slice(), [operator.input(0), *bounds])
+
+
+def _ends_as_meant(ends: Operand | None, steps: Operand | None) -> Operand | None:
+    """As in ONNX Runtime, the largest integer means "to the end" going backwards too."""
+    if not ends or not steps or ends.data is None or steps.data is None or ends.data.shape != steps.data.shape:
+        return ends
+    runs_to_start = (steps.data < 0) & np.isin(ends.data, (2**31 - 1, 2**63 - 1))
+    return integers(np.where(runs_to_start, -(2**62), ends.data.astype(np.int64))) if runs_to_start.any() else ends
 
 
 @converts("Split")

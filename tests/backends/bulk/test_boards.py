@@ -11,7 +11,10 @@ import onert_py
 from onert_py.backends.cpu.target import PROCESSORS
 from tests.backends.bulk.board import packed, unpacked
 from tests.backends.bulk.packages import compiled, compiled_case
+from tests.backends.cpu.attentions import SPELLINGS, attention_case
+from tests.backends.cpu.block_products import PRODUCTS, block_product_case
 from tests.backends.cpu.sweeps import sweep_case, sweep_names
+from tests.backends.cpu.test_onnx_operators import onnx_runtime
 from tests.support.cases import Case, assert_same, case_names, make_case, random_values
 from tests.support.samples import DIGITS, ROOT
 
@@ -27,22 +30,23 @@ def emulate(core, *arguments):
 
 @pytest.fixture
 def assert_board_agrees(tmp_path, subtests):
-    def check(target, cases, compile=True):
+    def check(target, cases, compile=True, oracle=None):
         def model(number, case):
             return str(compiled_case(case, tmp_path / str(number), target, (1, 2))) if compile else case.model
 
         jobs = {name: (model(at, x), packed(x.inputs), x.runs) for at, (name, x) in enumerate(cases.items())}
         files = tmp_path / "jobs", tmp_path / "results"
         files[0].write_bytes(pickle.dumps(jobs))
-        process = emulate(CORES[target], "-m", "tests.backends.bulk.board", *files)
+        process = emulate(CORES.get(target, "max"), "-m", "tests.backends.bulk.board", *files)
         assert process.returncode == 0, f"{process.stdout[-200:]}\n{process.stderr}"
         assert ("cpu backend is unavailable" in process.stderr) != compile
         for name, runs in pickle.loads(files[1].read_bytes()).items():
             with subtests.test(name):
                 assert not isinstance(runs, str), runs
-                reference = onert_py.Session(cases[name].model, "reference")
+                case = cases[name]
+                run = oracle(case.model) if oracle else onert_py.Session(case.model, "reference").run
                 for outputs in runs:
-                    assert_same(unpacked(outputs), reference.run(cases[name].inputs), cases[name].tolerance)
+                    assert_same(unpacked(outputs), run(case.inputs), case.tolerance)
 
     return check
 
@@ -58,6 +62,16 @@ def whole_models():
 @pytest.mark.parametrize("target", CORES)
 def test_whole_models(target, assert_board_agrees):
     assert_board_agrees(target, whole_models())
+
+
+@pytest.mark.parametrize(("turn", "target"), list(enumerate([*CORES, "cortex-a710"])))
+def test_attention_and_blocks_agree_with_onnx_runtime(turn, target, assert_board_agrees):
+    """Each target takes every integer product, a share of the others, and each attention at two lengths."""
+    names = [name for at, name in enumerate(PRODUCTS) if "level 4" in name or at // 4 % 4 == turn]
+    cases = {name: block_product_case(name, turn) for name in names}
+    for number, name in enumerate(SPELLINGS):
+        cases |= {f"{name} {at}": attention_case(name, number + at) for at in (2 * turn, 2 * turn + 9)}
+    assert_board_agrees(target, cases, oracle=onnx_runtime)
 
 
 def test_the_armv7_kernels(assert_board_agrees):

@@ -45,6 +45,6 @@ def block_product(name):
     return model, [[whole_steps(rng, rows, depth, block)[None]] for rows in ROWS]
 
 
-def block_product_case(name):
+def block_product_case(name, turn):
     model, feeds = block_product(name)
-    return Case(model, feeds[list(PRODUCTS).index(name) % len(ROWS)], 1e-4)
+    return Case(model, feeds[(list(PRODUCTS).index(name) + 3 * turn) % len(ROWS)], 1e-4)

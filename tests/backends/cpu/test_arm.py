@@ -2,19 +2,18 @@
 
 import pickle
 import subprocess
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 import onert_py
 from onert_py.backends.cpu.target import TARGETS
-from tests.backends.cpu.attentions import SPELLINGS, attention_case
-from tests.backends.cpu.block_products import PRODUCTS, block_product_case
+from onert_py.exec import Execution
 from tests.backends.cpu.functions import BOUNDS, assert_within_bound, function_case
 from tests.backends.cpu.machines import Setup
 from tests.backends.cpu.sweeps import sweep_case, sweep_names
 from tests.support.cases import Case, assert_same, case_names, make_case, random_values
-from tests.support.contrib import oracle_of
 from tests.support.samples import DIGITS, ROOT
 
 pytestmark = pytest.mark.emulated
@@ -43,7 +42,7 @@ def emulated_outputs(core, jobs, folder):
 def cross_compiled(jobs):
     """Fills the disk cache from here, which is ten times as fast as emulating LLVM."""
     for case, setup in jobs.values():
-        with setup.installed():
+        with setup.installed(), patch.object(Execution, "initialize"):  # that would run Arm's code here
             setup.session(case.model)
     return jobs
 
@@ -65,20 +64,6 @@ def test_the_shared_cases(core, tmp_path, subtests):
     setup = Setup(CORES[core], threads=2, strict=False)
     jobs = cross_compiled({name: (make_case(name), setup) for name in case_names()[list(CORES).index(core) :: 15]})
     assert_all_match(jobs, emulated_outputs(core, jobs, tmp_path), "reference", subtests)
-
-
-def test_attention_and_blocks_agree_with_onnx_runtime(core, tmp_path, subtests):
-    """Each core takes all the integer products, a share of the others, and each attention at two lengths."""
-    turn, setup = list(CORES).index(core), Setup(CORES[core], threads=2)
-    cases = {name: block_product_case(name) for name in PRODUCTS if "level 4" in name or len(name) % 3 == turn}
-    for number, name in enumerate(SPELLINGS):
-        cases |= {f"{name} {at}": attention_case(name, number + at) for at in (3 * turn, 3 * turn + 9)}
-    outputs = emulated_outputs(core, cross_compiled({name: (case, setup) for name, case in cases.items()}), tmp_path)
-    for name, case in cases.items():
-        oracle = oracle_of(case.model)
-        with subtests.test(name):
-            feed = {info.name: x for info, x in zip(oracle.get_inputs(), case.inputs)}
-            assert_same(outputs[name], oracle.run(None, feed), case.tolerance)
 
 
 def test_whole_models_give_what_they_give_here(core, tmp_path, subtests):

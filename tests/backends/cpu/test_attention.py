@@ -8,7 +8,7 @@ from tests.backends.cpu.attentions import LENGTHS, SPELLINGS
 from tests.backends.cpu.machines import Setup
 from tests.backends.cpu.test_kernels import TARGET_NAMES
 from tests.support.contrib import oracle_of
-from tests.support.depth import IS_THOROUGH
+from tests.support.depth import how_many
 from tests.support.transforming import assert_close, build, normal
 
 COPIES = {"Transpose", "BroadcastTo", "Softmax", "BatchMatMul", "Split"}
@@ -18,7 +18,7 @@ def running(session):
     return [placed.op for placed in session.placement() if placed.backend != "builtin"]
 
 
-@pytest.mark.parametrize("turn", range(len(TARGET_NAMES) if IS_THOROUGH else 1))
+@pytest.mark.parametrize("turn", range(how_many(1, len(TARGET_NAMES))))
 @pytest.mark.parametrize("name", SPELLINGS)
 def test_each_spelling_is_one_layer_that_agrees_with_onnx_runtime(name, turn):
     spelling, choice = SPELLINGS[name], zlib.adler32(name.encode()) + turn

@@ -11,14 +11,14 @@ from tests.backends.opencl.geometry import MAKERS, random_cases
 from tests.backends.opencl.networks import assert_matches_reference, prelu_block, residual_block
 from tests.cases.convolution import depthwise_conv_2d
 from tests.support.cases import case_names, make_case
-from tests.support.depth import IS_THOROUGH, sample
+from tests.support.depth import how_many, sample
 
 
 def tiled_cases():
     yield from (residual_block(), residual_block(np.int8), prelu_block())
     yield depthwise_conv_2d(np.random.default_rng(0), shape=(1, 1, 47, 33), stride=2)
     for make, dtype in product(MAKERS, [np.float32, np.int8]):
-        yield from random_cases(make, dtype, 10 * IS_THOROUGH)
+        yield from random_cases(make, dtype, how_many(0, 10))
 
 
 if __name__ == "__main__":

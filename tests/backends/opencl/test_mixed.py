@@ -7,11 +7,11 @@ from onert_py import Session
 from onert_py.options import EXECUTORS
 from tests.exec.test_executors import random_model
 from tests.support.cases import assert_same
-from tests.support.depth import IS_THOROUGH
+from tests.support.depth import how_many
 
 
 @pytest.mark.filterwarnings("ignore:these")
-@pytest.mark.parametrize("seed", range(90 if IS_THOROUGH else 3))
+@pytest.mark.parametrize("seed", range(how_many(3, 90)))
 def test_random_graphs_under_random_placements_match_reference(seed):
     rng = np.random.default_rng(seed)
     model, count = random_model(rng)
