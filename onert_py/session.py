@@ -192,7 +192,7 @@ class Session:
 
     def _stream(self, execution: Execution, carried: Carried, lock: threading.Lock) -> Stream:
         loaded = self._open()
-        return Stream(loaded.entry, execution, State(loaded.entry_points, execution, carried, lock), carried)
+        return Stream._at(loaded.entry, execution, State(loaded.entry_points, execution, carried, lock), carried, None)
 
     def observe(self, inputs: Inputs, observer: Observer) -> list[Array]:
         """A run, one operation at a time, that shows `observer` each with its inputs and outputs."""

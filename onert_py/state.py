@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from onert_py.carried import Carried
 from onert_py.entry_points import EntryPoint, EntryPoints
-from onert_py.errors import InputError, ModelError
+from onert_py.errors import InputError, ModelError, OptionError
 from onert_py.exec import Execution
 from onert_py.exec.affinity import confined_to
 from onert_py.interface import InputChecker, TensorInfo
@@ -21,11 +21,18 @@ from onert_py.ir import Array
 class State:
     """The variables and the carried values. Whoever calls a method holds `lock`."""
 
-    def __init__(self, entry_points: EntryPoints, first: Execution, carried: Carried, lock: threading.Lock) -> None:
-        self.entry_points, self.carried, self.lock = entry_points, carried, lock
+    def __init__(
+        self, entry_points: EntryPoints | None, first: Execution, carried: Carried, lock: threading.Lock
+    ) -> None:
+        self._entry_points, self.carried, self.lock = entry_points, carried, lock
         self._first = first
         self._others: dict[str | None, Execution] = {}
         self._variables = dict(first.variables)
+
+    def entry_point(self, signature: str) -> EntryPoint:
+        if self._entry_points is None:
+            raise OptionError("this stream knows no signatures; make it with Session.stream()")
+        return self._entry_points[signature]
 
     def join(self, entry: EntryPoint) -> Execution:
         """A new execution, which shares each variable that an earlier one has too."""
@@ -37,7 +44,7 @@ class State:
         # A model is initialized once, though each of its signatures asks for that.
         is_initialized = any(each.model.initializers for each in self._executions())
         kept = {name: value.copy() for name, value in shared.items() if is_initialized and entry.model.initializers}
-        with confined_to(self.entry_points.options.cpus):
+        with confined_to(self._entry_points.options.cpus if self._entry_points else None):
             execution = self._others[entry.signature] = Execution(entry.model, shared)
         for name, value in kept.items():
             shared[name][...] = value
@@ -62,10 +69,11 @@ class State:
         if "version" in keys:  # format 1, which save() writes, has no such key
             version = np.asarray(state["version"])
             raise InputError(f"this state has format {version}, of a later release; upgrade onert_py")
-        signatures = [name for name in self.entry_points.signatures if _variable_key(0, name) in keys]
+        known = self._entry_points.signatures if self._entry_points else []
+        signatures = [name for name in known if _variable_key(0, name) in keys]
         for name in signatures:
             if name not in self._others:
-                self.join(self.entry_points[name]).release()
+                self.join(self.entry_point(name)).release()
         variables = self._keyed([*signatures])
         infos = [TensorInfo(key, value.shape, value.dtype, None) for key, value in variables.items()]
         infos += [replace(info, name=_input_key(slot)) for slot, info in self.carried.infos.items()]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -9,7 +10,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from onert_py.carried import Carried, zeros
+from onert_py.carried import Carried, Feedback, zeros
 from onert_py.entry_points import EntryPoint
 from onert_py.errors import InputError, OnertError
 from onert_py.exec import Execution, IExecutor, Observer
@@ -31,22 +32,45 @@ class Stream:
 
     def __init__(
         self,
-        entry: EntryPoint,
+        executor: IExecutor,
+        execution: Execution,
+        lock: threading.Lock,
+        inputs: Sequence[TensorInfo],
+        outputs: Sequence[TensorInfo],
+        feedback: Feedback,
+    ) -> None:
+        carried = Carried(feedback, {}, inputs, outputs)
+        self._start(executor, execution, State(None, execution, carried, lock), carried, inputs, outputs)
+        self._siblings: Siblings[Stream] = Siblings(self, None, None)
+
+    @classmethod
+    def _at(
+        cls, entry: EntryPoint, execution: Execution, state: State, carried: Carried, first: Siblings[Stream] | None
+    ) -> Stream:
+        """One that knows its model's other signatures."""
+        stream = cls.__new__(cls)
+        stream._start(entry.executor, execution, state, carried, entry.inputs, entry.outputs)
+        stream._siblings = Siblings(stream, entry.signature, first)
+        return stream
+
+    def _start(
+        self,
+        executor: IExecutor,
         execution: Execution,
         state: State,
         carried: Carried,
-        first: Siblings[Stream] | None = None,
+        inputs: Sequence[TensorInfo],
+        outputs: Sequence[TensorInfo],
     ) -> None:
-        self._running: tuple[IExecutor, Execution, State] | None = entry.executor, execution, state
+        self._running: tuple[IExecutor, Execution, State] | None = executor, execution, state
         self._release = weakref.finalize(self, execution.release)
         self._release.atexit = False
         self._lock = state.lock
         self._shortcut: Shortcut | None = None
         self._pruned: dict[tuple[tuple[int, ...], GivenUp], IExecutor] = {}
         self._carried = carried
-        self._siblings: Siblings[Stream] = Siblings(self, entry.signature, first)
-        self.inputs = [info for at, info in enumerate(entry.inputs) if at not in carried.slots]
-        self.outputs = list(entry.outputs)
+        self.inputs = [info for at, info in enumerate(inputs) if at not in carried.slots]
+        self.outputs = list(outputs)
         self._positions = {key: at for at, x in reversed(list(enumerate(self.outputs))) for key in (at, x.name)}
         self._checker = InputChecker(self.inputs)
 
@@ -58,12 +82,12 @@ class Stream:
     def for_signature(self, name: str) -> Stream:
         """A stream at that entry point which shares this one's variables, and by name the values that are fed back."""
         state = self._open()[2]
-        entry = state.entry_points[name]
+        entry = state.entry_point(name)
 
         def joined(first: Siblings[Stream]) -> Stream:
             carried = state.carried.for_signature(entry.inputs, entry.outputs)
             with self._lock:
-                return Stream(entry, state.join(entry), state, carried, first)
+                return Stream._at(entry, state.join(entry), state, carried, first)
 
         return self._siblings.get(name, joined)
 

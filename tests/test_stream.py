@@ -8,11 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from onert_py import InputError, OptionError, Session
+from onert_py import InputError, OptionError, Session, Stream
 from onert_py.backends.cpu.runtime import runner
 from onert_py.backends.cpu.runtime.code import CodeLibrary
 from onert_py.backends.cpu.runtime.pool import ThreadPool
-from onert_py.exec import Observer
+from onert_py.exec import Execution, Observer
+from tests.support.graphs import chain, execution_of
 from tests.support.models import ModelBuilder, T, const
 from tests.support.samples import DIGITS, ROOT, accumulator, difference, onnx_model
 
@@ -190,3 +191,13 @@ def test_a_cache_that_was_filled_in_advance_is_only_read(tmp_path):
     for path in (filled := contents()):
         path.chmod(0o555)
     assert not compiles() and contents() == filled
+
+
+def test_a_stream_can_be_made_from_its_parts():
+    session = Session(chain("NEG"))
+    model = execution_of(session).model
+    stream = Stream(
+        model.executors[model.main], Execution(model), threading.Lock(), session.inputs, session.outputs, {0: 0}
+    )
+    stream.restore({"input 0": np.ones((2, 3), np.float32)})
+    assert [stream.run([])[0].sum() for _ in range(2)] == [-6, 6]
