@@ -51,6 +51,7 @@ def select_by_rows(speller: Speller, op: Select, condition: Term, a: Term, b: Te
 def short_fourier_transform(speller: Speller, op: Dft, x: Term, axis: Term, length: Term | None = None) -> Term:
     """A linear map, whose matrix is the transform of each unit signal. float32 sums would drown the quiet bins."""
     require(x.element == FLOAT32 and all(each.operand.is_constant for each in (axis, length) if each))
+    require(op.one_sided or not op.inverse)  # ONNX's test of this form expects the very roundings of NumPy's FFT
     at, parts = axis.operand.tensor.ints()[0], x.declared[-1]
     require(-x.rank <= at < x.rank - 1 and at != -1)
     at, count = at % x.rank, length.operand.tensor if length else None

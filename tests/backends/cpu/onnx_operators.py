@@ -175,7 +175,7 @@ EXAMPLES = {
     "short-time fourier transform": Example(
         "float[2,N] x", "t = Tile(x, tiles) s = Unsqueeze(t, v2) y = STFT(s, i2, b4)"
     ),
-    "inverse fourier transform": Example("float[N,6,3,2] x", "y = DFT<inverse = 1>(x, , i1)"),
+    "complex fourier transform": Example("float[N,6,3,2] x", "y = DFT(x, , i1)"),
     "dynamic quantization": Example("float[N,6] x", "y, s, z = DynamicQuantizeLinear(x)", "y, s, z"),
     "dynamically quantized convolution": Example(
         "float[2,6,H,W] x", _DYNAMIC.format("ConvInteger<pads = [1, 1, 1, 1]>(q, q_filters, z, zero)")
