@@ -88,7 +88,7 @@ def _owners(uses: Uses, tensors: Tensors) -> dict[Operand, tuple[Operand, int]]:
         while owner not in inputs and (owner in tensors.parts or owner in uses.aliases):
             part = tensors.parts.get(owner)
             owner, offset = (part.whole, offset + part.offset) if part else (uses.aliases[owner], offset)
-        if tensors[operand].values is None:
+        if not operand.is_constant and tensors[operand].values is None:
             owners[operand] = owner, offset
     return owners
 

@@ -26,7 +26,7 @@ class _CompactTensor(Tensor):
         vars(self).update(element=element, shape=shape, _expand=expand)
 
     @property
-    def values(self) -> Array:  # type: ignore[override]
+    def values(self) -> Array:
         return self._expand()
 
 
