@@ -40,6 +40,7 @@ def compile_model(
     """Compile the model's main graph and all that it calls, and allocate for a run. The graphs are edited in place."""
     for graph in with_subgraphs(model.roots):
         verify(graph)
+    options = replace(options, weight_bytes=_weight_bytes(model))
     backends = load_backends(_with_bulk(model, options), shared_backends)
     pin_nodes(with_subgraphs(model.roots), options.op_backends)
     if not isinstance(transformers, Sequence) or not all(isinstance(each, GraphTransformer) for each in transformers):
@@ -65,6 +66,11 @@ def compile_model(
             backends.give_up(error.backend, error)
         for graph, (nodes, outputs) in zip(graphs, unplaced):
             graph.nodes, graph.outputs = nodes, outputs
+
+
+def _weight_bytes(model: Model) -> int:
+    operands = {x for graph in with_subgraphs(model.roots) for node in graph.nodes for x in node.present_inputs}
+    return sum(x.tensor.nbytes for x in operands if x.is_constant)
 
 
 def _neutral_transformers(model: Model) -> list[GraphTransformer]:

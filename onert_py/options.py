@@ -58,6 +58,10 @@ class Options:
     """Where traces, drawings and the scheduler's table go."""
     shares_weights: bool = False
     """Other signatures of the model may use the same weights, so their layout must not depend on the shapes."""
+    weight_bytes: int = 0
+    """Of the whole model. It tells a backend whether they can stay in a cache from run to run."""
+    small_weights: bool = False
+    """Use no method that multiplies the weights' size, as Winograd's does."""
     target: str = "host"
     """The processor that native kernels are generated for. Only `onert-py compile` names another."""
 

@@ -31,7 +31,7 @@ class CpuBackend(Backend):
             Code(bytes(1))  # if the system forbids that, the next backend should get the whole model
         target, cache_bytes = host.processor(options.target)
         threads = options.threads or host.default_threads()
-        self.machine = Machine(target, threads, cache_bytes, options.spin, options.shares_weights)
+        self.machine = Machine(target, threads, cache_bytes, options)
         self._found: WeakKeyDictionary[Node, Kernel | str] = WeakKeyDictionary()
 
     def find_kernel(self, node: Node) -> Kernel | str:

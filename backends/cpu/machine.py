@@ -12,6 +12,7 @@ from onert_py.backends.cpu.runtime.pool import ThreadPool
 from onert_py.backends.cpu.runtime.runner import POOL_BYTES, ROUTINES
 from onert_py.backends.cpu.target import Target
 from onert_py.ir.dims import clamped, is_fixed, same
+from onert_py.options import Options
 
 BYTES_PER_CYCLE = 16
 """From beyond a core's own caches."""
@@ -19,21 +20,24 @@ _MIN_TASK_CYCLES = 1_500
 """Below this, handing work over and fetching its data from another core cost more than they save."""
 _LONG_TASK_CYCLES = 400_000
 """Above this, finer tasks let a fast core make up for a slow one."""
+_STREAMED_BYTES = 4 << 20
+"""A model with fewer finds them in a cache, where reading several panels at once only costs time."""
 
 
 class Machine:
     """`cache_bytes` is one core's share of the level-2 cache. Costs are estimated in cycles of one core."""
 
-    def __init__(
-        self, target: Target, threads: int, cache_bytes: int, spin: bool, shares_weights: bool = False
-    ) -> None:
+    def __init__(self, target: Target, threads: int, cache_bytes: int, options: Options) -> None:
         self.target = target
         self.threads = threads
         self.cache_bytes = cache_bytes
         self.library = library = CodeLibrary(target)
-        self.pool = ThreadPool(lambda name: library[ROUTINES[name]], POOL_BYTES, threads, spin)
-        self.shares_weights = shares_weights
+        self.pool = ThreadPool(lambda name: library[ROUTINES[name]], POOL_BYTES, threads, options.spin)
+        self.shares_weights = options.shares_weights
         """Several signatures run here. Their layers must pack the same weights alike, whatever shapes they expect."""
+        self.streams_weights = options.weight_bytes >= _STREAMED_BYTES
+        """Each run reads the weights from memory."""
+        self.small_weights = options.small_weights
         self._interned = Interned()
 
     def shared(self, constant: Constant) -> Constant:

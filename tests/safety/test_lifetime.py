@@ -18,6 +18,7 @@ from onert_py import ModelError, OnertError, Session
 from onert_py.backends.cpu import host
 from onert_py.backends.cpu.codegen.llvm import assembly
 from onert_py.backends.cpu.machine import Machine
+from onert_py.options import Options
 from scripts import soak
 from tests.backends.bulk.packages import compiled, trusted
 from tests.backends.cpu.test_threads import started
@@ -190,7 +191,7 @@ def test_a_child_forked_while_another_thread_runs_and_compiles_does_not_hang(tmp
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_child_inherits_no_task_of_a_run_that_the_fork_cut_short():
-    pool = Machine(host.host_target(), threads=2, cache_bytes=1 << 20, spin=False).pool
+    pool = Machine(host.host_target(), threads=2, cache_bytes=1 << 20, options=Options(spin=False)).pool
     pool.block[:] = 1  # as in mid-run: tasks are on offer, and the workers are taken
     child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(int(pool.block.any())))
     child.start()

@@ -102,7 +102,7 @@ class DenseConvolution(WeightedWindowOp, TiledWindowOp):
 
     channelwise = False
 
-    def __init__(self, nodes: Sequence[Node], target: Target, few_pixels: bool) -> None:
+    def __init__(self, nodes: Sequence[Node], target: Target, few_pixels: bool, from_memory: bool = False) -> None:
         super().__init__(nodes, target, matrices=not few_pixels)
         # With few pixels each weight is used about once, so the time goes into reading it.
         self._stored = self.weights.narrowest() if few_pixels or self.weights.keeps_small else self.dot.weight
@@ -112,7 +112,8 @@ class DenseConvolution(WeightedWindowOp, TiledWindowOp):
         by_tap = _padded(by_tap, 2, self.dot.group * (2 if self._stored == "int4" else 1))
         self._steps = by_tap.shape[2] // self.dot.group
         per_group = self.outputs // self.groups
-        is_streamed = isinstance(self.head.op, FullyConnected) and self.weights.values.size >= _COLD_WEIGHT_BYTES
+        is_dense = isinstance(self.head.op, FullyConnected)
+        is_streamed = from_memory and is_dense and self.weights.values.size >= _COLD_WEIGHT_BYTES
         vectors = self._tile_vectors(ceil_div(per_group, target.lanes), few_pixels and not is_streamed)
         width = vectors * target.lanes
         self.granule = width if self.groups == 1 else self.outputs

@@ -41,6 +41,7 @@ class Setup:
             stack.enter_context(patch.object(host, "host_target", return_value=TARGETS[self.target]))
             stack.enter_context(patch.object(host, "cache_bytes", return_value=self.cache_bytes))
             stack.enter_context(patch.object(machine, "_MIN_TASK_CYCLES", 1))
+            stack.enter_context(patch.object(machine, "_STREAMED_BYTES", 0))
             if self.strict:
                 stack.enter_context(patch.object(ReferenceLayer, "compute", side_effect=AssertionError("not native")))
             yield

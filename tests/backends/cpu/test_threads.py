@@ -17,7 +17,7 @@ from onert_py.backends.cpu import host
 from onert_py.backends.cpu.machine import Machine
 from onert_py.backends.cpu.runtime.code import CodeLibrary
 from onert_py.backends.cpu.runtime.runner import SPINS
-from onert_py.options import MAX_THREADS
+from onert_py.options import MAX_THREADS, Options
 from tests.backends.cpu.machines import Setup
 from tests.backends.opencl.networks import residual_block
 from tests.support.cases import assert_same, random_values
@@ -97,7 +97,7 @@ def test_a_system_that_allows_no_more_threads_only_costs_time(case, expected, mo
 @pytest.mark.parametrize(("cores", "spins"), [(3, True), (2, False)])
 def test_workers_spin_only_if_each_has_a_core(monkeypatch, cores, spins):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(cores)))
-    pool = Machine(host.host_target(), threads=3, cache_bytes=1 << 20, spin=True).pool
+    pool = Machine(host.host_target(), threads=3, cache_bytes=1 << 20, options=Options()).pool
     pool.start()
     assert pool.block[SPINS : SPINS + 8].any() == spins
 
