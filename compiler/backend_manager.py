@@ -15,7 +15,7 @@ ENTRY_POINT_GROUP = "onert_py.backends"
 # Named here and not as entry points, because scanning the installed packages would slow every start.
 _BUNDLED = {
     "builtin": "onert_py.backends.builtin:BuiltinBackend",
-    "bulk": "onert_py.backends.bulk:BulkBackend",
+    "bulk": "onert_py.backends.bulk.backend:BulkBackend",
     "cpu": "onert_py.backends.cpu.backend:CpuBackend",
     "opencl": "onert_py.backends.opencl:OpenClBackend",
     "reference": "onert_py.backends.reference:ReferenceBackend",

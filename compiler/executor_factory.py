@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from onert_py.exec import HOST, IExecutor, IFunction, IHostFunction
+from onert_py.exec.dynamic_step import DynamicStep
+from onert_py.exec.execution import GivenUp
+from onert_py.exec.graph_stage import GraphStage
 from onert_py.exec.in_place import updated_in_place
 from onert_py.exec.job import Job, Schedule
-from onert_py.exec.linear import DynamicStep, LinearExecutor, Step
-from onert_py.exec.stage import Stage
-from onert_py.ir import Graph, Node, Operand
+from onert_py.exec.linear import Cut, LinearExecutor
+from onert_py.ir import Graph, Node, Operand, Shape
 from onert_py.ir.graph import computed_for, needed_for
 from onert_py.ir.shapes import Tensors
 from onert_py.ir.timing import Timing, steering_inputs, timings
@@ -20,7 +22,7 @@ from onert_py.plugin import Backend, ContextData, TensorRegistry
 
 def create_executor(
     graph: Graph, backends: Mapping[str, Backend], expected: Tensors, kind: str, is_main: bool
-) -> IExecutor:
+) -> LinearExecutor:
     timing_of = timings(graph)
     running = [node for node in graph.nodes if timing_of[node] is not Timing.BIND]
     contexts = [
@@ -36,12 +38,23 @@ def create_executor(
         for node, function in context.gen_kernels().items()
     }
     executor: type[LinearExecutor] = pkgutil.resolve_name(f"onert_py.exec.{kind.lower()}:{kind}Executor")
-    cutter = _Cutter(graph, timing_of, jobs, registry, executor.schedule, is_main)
-    result = executor(graph.inputs, graph.outputs, cutter)
-    for stage in (step for step in result.steps if isinstance(step, Stage)):
+    unknown = (out for node in graph.nodes if timing_of[node] is Timing.DYNAMIC for out in node.outputs)
+    likely = {x: expected[x].shape for x in (*graph.inputs, *unknown) if x in expected}
+    result = executor(_Cutter(graph, timing_of, jobs, registry, executor.schedule, is_main, likely))
+    for stage in (step for step in result.steps if isinstance(step, GraphStage)):
         for node in set(stage.nodes).difference(stage.arithmetic, (job.node for job in stage.schedule.jobs)):
             node.backend, node.reason = "builtin", "only its shape is needed, so it does not run"
     return result
+
+
+def quickest_executor(executor: LinearExecutor, graph: Graph) -> IExecutor:
+    """If the graph is only a call of another executor, that one."""
+    if len(graph.nodes) != 1 or (graph.nodes[0].inputs, graph.nodes[0].outputs) != (graph.inputs, graph.outputs):
+        return executor
+    (step,) = executor.steps
+    functions = [job.function for job in step.schedule.jobs] if isinstance(step, GraphStage) else []
+    functions += [step.function] if isinstance(step, DynamicStep) else []
+    return next((x.executor for x in functions if isinstance(x, IHostFunction) and x.executor), executor)
 
 
 def _job(node: Node, function: IFunction, registry: TensorRegistry, backends: Mapping[str, Backend]) -> Job:
@@ -62,17 +75,25 @@ class _Cutter:
     registry: TensorRegistry
     schedule: Callable[[Sequence[Job]], Schedule]
     is_main: bool
+    expected: Mapping[Operand, Shape]
 
-    def in_place(self, given_up: Mapping[Operand, Operand]) -> Mapping[Operand, Operand]:
-        can_exchange = given_up and all(job.binds_cheaply for job in self.jobs.values())
-        return updated_in_place(self.graph, self.jobs, given_up) if can_exchange else {}
+    def __call__(self, wanted: tuple[int, ...] | None, given_up: GivenUp) -> Cut:
+        graph = self.graph
+        outputs = graph.outputs if wanted is None else [graph.outputs[at] for at in wanted]
+        pairs = {graph.outputs[output]: graph.inputs[source] for output, source in given_up}
+        can_exchange = pairs and all(job.binds_cheaply for job in self.jobs.values())
+        in_place = updated_in_place(graph, self.jobs, pairs) if can_exchange else {}
+        steps = self._steps(outputs, in_place)
+        read = (*outputs, *(operand for step in steps for operand in step.inputs))
+        constants = {operand: operand.tensor.data for operand in read if operand.is_constant}
+        return Cut(graph.inputs, outputs, steps, constants, set(map(outputs.index, in_place)), self.expected)
 
-    def steps(self, outputs: Sequence[Operand], in_place: Mapping[Operand, Operand]) -> list[Step]:
+    def _steps(self, outputs: Sequence[Operand], in_place: Mapping[Operand, Operand]) -> list[GraphStage | DynamicStep]:
         is_pruned = outputs is not self.graph.outputs
         groups = list(self._groups(needed_for(outputs, self.graph.nodes) if is_pruned else self.graph.nodes))
         if len(groups) < 2 and not any(map(self._is_dynamic, groups)):
             return [self._stage(groups[0] if groups else [], self.graph.inputs, outputs, in_place, self.is_main)]
-        steps: list[Step] = []
+        steps: list[GraphStage | DynamicStep] = []
         needed_later = set(outputs)
         for nodes in reversed(groups):
             written = dict.fromkeys(out for node in nodes for out in node.outputs)
@@ -111,11 +132,11 @@ class _Cutter:
         outputs: Sequence[Operand],
         in_place: Mapping[Operand, Operand],
         is_whole_model: bool,
-    ) -> Stage:
+    ) -> GraphStage:
         steering = {x for node in nodes for x in steering_inputs(node, self.timing_of[node])}
         computing = computed_for(outputs, nodes)
         jobs = [self.jobs[node] for node in computing if node in self.jobs]
-        return Stage(
+        return GraphStage(
             nodes,
             {node for node in nodes if node not in self.jobs},
             inputs,

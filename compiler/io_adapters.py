@@ -95,7 +95,7 @@ def _selected(option: str, selection: Selection, ends: list[Operand], eligible: 
 def resize_inputs(graph: Graph, shapes: InputShapes) -> None:
     """Declare new input shapes, and bring every other declared shape in line."""
     keeps_ranks = True
-    for operand, shape in _by_operand(graph, shapes).items():
+    for operand, shape in by_operand(graph, shapes).items():
         # Converters declare an unknown rank as a scalar.
         if operand.shape and len(operand.shape) != len(shape):
             raise OptionError(f"input {operand.name!r} is {list(operand.shape)}, and cannot change its rank to {shape}")
@@ -118,7 +118,7 @@ def _is_static(shape: Shape | None) -> bool:
     return shape is not None and DYNAMIC not in shape
 
 
-def _by_operand(graph: Graph, shapes: InputShapes) -> dict[Operand, Shape]:
+def by_operand(graph: Graph, shapes: InputShapes) -> dict[Operand, Shape]:
     inputs: dict[object, Operand] = {operand.name: operand for operand in graph.inputs}
     inputs.update(enumerate(graph.inputs))
     try:

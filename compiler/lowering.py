@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import suppress
 
-from onert_py.compiler.executor_factory import create_executor
+from onert_py.compiler.executor_factory import create_executor, quickest_executor
 from onert_py.compiler.permutes import insert_permutes
 from onert_py.compiler.transform import transform
 from onert_py.errors import ExecutionError, ModelError
@@ -32,7 +32,9 @@ def lower(model: Model, backends: Mapping[str, Backend], options: Options) -> Co
     }
     nodes = (node for graph in graphs for node in graph.nodes)
     is_reentrant = all(backends[node.backend].is_reentrant and not isinstance(node.op, Custom) for node in nodes)
-    return CompiledModel(model.main, executors, model.variables, model.initializers, expected[model.main], is_reentrant)
+    variables = {name: initial.data for name, initial in model.variables.items()}
+    quickest = quickest_executor(executors[model.main], model.main)
+    return CompiledModel(executors, quickest, variables, model.initializers, is_reentrant)
 
 
 def expected_tensors(graph: Graph, must_fit: bool) -> Tensors:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import takewhile
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from onert_py.compiler.backend_manager import Backends, load_backends
 from onert_py.compiler.custom_kernels import attach_custom_kernels
@@ -16,7 +16,7 @@ from onert_py.compiler.scheduler import place
 from onert_py.compiler.transform import transform
 from onert_py.errors import DeviceError, OptionError, blaming_the_model_for_memory
 from onert_py.exec.execution import CompiledModel, Execution
-from onert_py.ir import Model
+from onert_py.ir import Graph, Model
 from onert_py.ir.dot import to_dot
 from onert_py.ir.facts import Facts
 from onert_py.ir.model import with_subgraphs
@@ -29,48 +29,79 @@ if TYPE_CHECKING:
     from onert_py.compiler.spelling import Spelling
 
 
-@blaming_the_model_for_memory()
+Started = TypeVar("Started")
+
+
 def compile_model(
     model: Model,
     options: Options,
     custom_kernels: Sequence[type[CustomKernel]] = (),
     transformers: Sequence[GraphTransformer] = (),
-    shared_backends: dict[str, Backend] | None = None,
 ) -> Execution:
     """Compile the model's main graph and all that it calls, and allocate for a run. The graphs are edited in place."""
+    return compile_and_start(model, options, Execution, custom_kernels, transformers)
+
+
+@blaming_the_model_for_memory()
+def compile_and_start(
+    model: Model,
+    options: Options,
+    start: Callable[[CompiledModel], Started],
+    custom_kernels: Sequence[type[CustomKernel]] = (),
+    transformers: Sequence[GraphTransformer] = (),
+    shared_backends: dict[str, Backend] | None = None,
+) -> Started:
+    """If a device fails, in `start` too, its nodes go to the next backend."""
     for graph in with_subgraphs(model.roots):
         verify(graph)
-    options = replace(options, weight_bytes=_weight_bytes(model))
+    options = with_weight_bytes(options, model)
     backends = load_backends(_with_bulk(model, options), shared_backends)
     pin_nodes(with_subgraphs(model.roots), options.op_backends)
     if not isinstance(transformers, Sequence) or not all(isinstance(each, GraphTransformer) for each in transformers):
         raise OptionError(f"transformers takes a list of GraphTransformer instances, not {transformers!r}")
-    neutral = _neutral_transformers(model)
-    early = [*(each for each in transformers if not each.compatible_backends), *neutral]
-    spelling = _spelling(model, backends) if neutral else []
+    transform_model(model, options, backends, transformers)
     late = [each for each in transformers if each.compatible_backends]
-    _check_transformer_names([*early, *spelling, *late], backends, options)
-    transform(model.roots, early, options)
-    left = (node for graph in with_subgraphs(model.roots) for node in graph.nodes)
-    if spelling and any(map(spelling[0].applies_to, left)):  # only now is it clear what has no kernel
-        transform(model.roots, [*spelling, *neutral], options)
     while True:
         graphs = with_subgraphs(model.roots)
-        unplaced = [([replace(node) for node in graph.nodes], list(graph.outputs)) for graph in graphs]
+        restore = restorer(graphs)
         try:
             attach_custom_kernels(graphs, custom_kernels, backends)
-            return Execution(_place_and_lower(model, backends, options, late))
+            return start(place_and_lower(model, backends, options, late))
         except DeviceError as error:
             if options.strict or error.backend not in backends.loaded:
                 raise
             backends.give_up(error.backend, error)
+        restore()
+
+
+def transform_model(
+    model: Model, options: Options, backends: Backends, transformers: Sequence[GraphTransformer] = ()
+) -> None:
+    """All that comes before placement."""
+    neutral = _neutral_transformers(model)
+    early = [*(each for each in transformers if not each.compatible_backends), *neutral]
+    spelling = _spelling(model, backends) if neutral else []
+    _check_transformer_names([*transformers, *neutral, *spelling], backends, options)
+    transform(model.roots, early, options)
+    left = (node for graph in with_subgraphs(model.roots) for node in graph.nodes)
+    if spelling and any(map(spelling[0].applies_to, left)):  # only now is it clear what has no kernel
+        transform(model.roots, [*spelling, *neutral], options)
+
+
+def restorer(graphs: Sequence[Graph]) -> Callable[[], None]:
+    """A function that undoes placing and lowering."""
+    unplaced = [([replace(node) for node in graph.nodes], list(graph.outputs)) for graph in graphs]
+
+    def restore() -> None:
         for graph, (nodes, outputs) in zip(graphs, unplaced):
-            graph.nodes, graph.outputs = nodes, outputs
+            graph.nodes, graph.outputs = [replace(node) for node in nodes], list(outputs)
+
+    return restore
 
 
-def _weight_bytes(model: Model) -> int:
+def with_weight_bytes(options: Options, model: Model) -> Options:
     operands = {x for graph in with_subgraphs(model.roots) for node in graph.nodes for x in node.present_inputs}
-    return sum(x.tensor.nbytes for x in operands if x.is_constant)
+    return replace(options, weight_bytes=sum(x.tensor.nbytes for x in operands if x.is_constant))
 
 
 def _neutral_transformers(model: Model) -> list[GraphTransformer]:
@@ -113,8 +144,8 @@ def _check_transformer_names(transformers: list[GraphTransformer], backends: Bac
             warnings.warn(f"no transformer is named {', '.join(unknown)}; choose from {', '.join(names)}", stacklevel=1)
 
 
-def _place_and_lower(
-    model: Model, backends: Backends, options: Options, transformers: Sequence[GraphTransformer]
+def place_and_lower(
+    model: Model, backends: Backends, options: Options, transformers: Sequence[GraphTransformer] = ()
 ) -> CompiledModel:
     place(with_subgraphs(model.roots), backends, options)
     if options.use_scheduler:

@@ -11,7 +11,7 @@ from onert_py.ir import Graph, Node
 from onert_py.ir.timing import Timing, following_from_shapes, timings
 from onert_py.options import Options
 
-_HOST_FUNCTION_BACKENDS = ("builtin", "reference")
+_HOST_FUNCTION_BACKENDS = ("builtin", "bulk", "reference")
 
 
 def place(graphs: Sequence[Graph], backends: Backends, options: Options) -> None:

@@ -10,19 +10,14 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from onert_py.carried import Carried, Feedback, Initial
-from onert_py.compiler.io_adapters import InputShapes, Selection
 from onert_py.entry_points import EntryPoint, EntryPoints, SharedModel
 from onert_py.errors import OnertError
-from onert_py.exec import Execution, Observer
 from onert_py.exec.affinity import confined_to
-from onert_py.exec.profile import Profile, TimingObserver
+from onert_py.exec.execution import Execution
 from onert_py.exec.stopping import stop_loops_soon
 from onert_py.interface import InputChecker, Inputs, TensorInfo
 from onert_py.ir import Array
-from onert_py.ir.dot import to_dot
 from onert_py.metadata import Metadata, rearranged
-from onert_py.plugin import GraphTransformer
-from onert_py.plugin.custom import CustomKernel
 from onert_py.state import State
 from onert_py.stream import Stream
 from onert_py.support.fork_safety import delaying_fork, fork_safe
@@ -31,7 +26,11 @@ from onert_py.support.siblings import Siblings
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
+    from onert_py.compiler.io_adapters import InputShapes, Selection
+    from onert_py.exec.observers import Observer
+    from onert_py.exec.profile import Profile
     from onert_py.exec.run_queue import RunQueue
+    from onert_py.plugin import CustomKernel, GraphTransformer
 
 __all__ = ["Placement", "Session", "TensorInfo"]
 
@@ -201,6 +200,8 @@ class Session:
 
     def profile(self, inputs: Inputs) -> Profile:
         """A run that times each operation, waiting for its device."""
+        from onert_py.exec.profile import Profile, TimingObserver
+
         observer = TimingObserver()
         outputs = self.observe(inputs, observer)
         return Profile(observer.ops(), outputs)
@@ -216,4 +217,6 @@ class Session:
 
     def to_dot(self, constants: bool = False) -> str:
         """The compiled graphs, as Graphviz source."""
+        from onert_py.ir.dot import to_dot
+
         return to_dot(list(self._open().execution.model.executors), constants)

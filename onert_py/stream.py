@@ -19,8 +19,7 @@ from onert_py.exec.memory import place_of
 from onert_py.exec.stage import arena_bytes
 from onert_py.exec.stopping import stop_loops_soon
 from onert_py.interface import InputChecker, Inputs, TensorInfo, position_of, shapes_agree
-from onert_py.ir import Array, Element, Shape, Tensor
-from onert_py.ir.shapes import Tensors
+from onert_py.ir import Array, Shape
 from onert_py.state import State
 from onert_py.support.siblings import Siblings
 
@@ -158,14 +157,14 @@ class Stream:
         """Plan for inputs of these shapes, without running. Returns each output's, or None if only a run can tell."""
         with self._lock:
             executor, execution, _ = self._open()
-            graph = execution.model.main
-            arrays = self._with_feedback(
-                [Tensor(Element(x.dtype), shape).stand_in() for x, shape in zip(self.inputs, shapes)]
-            )
-            tensors = Tensors((x, Tensor(x.element, array.shape)) for x, array in zip(graph.inputs, arrays))
-            tensors.propagate(graph.nodes)
-            executor.warm_up(execution, tensors)
-            return [tensors[x].shape if x in tensors or x.is_constant else None for x in graph.outputs]
+            stand_ins = [np.broadcast_to(np.zeros((), x.dtype), shape) for x, shape in zip(self.inputs, shapes)]
+            given = [array.shape for array in self._with_feedback(stand_ins)]
+            found = executor.warm_up(execution, given)
+            if found is not None and None not in found:
+                return found
+            from onert_py.ir.shapes import output_shapes  # a start from the cache seldom needs it
+
+            return output_shapes(execution.model.main, given)
 
     def arena_bytes(self) -> dict[str, int]:
         """How much is set aside for tensors so far, by the name of the memory."""

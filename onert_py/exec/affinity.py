@@ -8,8 +8,7 @@ from contextlib import contextmanager, suppress
 
 from onert_py.errors import OptionError
 from onert_py.exec.execution import Execution, GivenUp, IExecutor
-from onert_py.ir import Array
-from onert_py.ir.shapes import Tensors
+from onert_py.ir import Array, Shape
 from onert_py.options import MAX_CPUS
 
 
@@ -52,6 +51,6 @@ class ConfinedExecutor(IExecutor):
     def pruned(self, wanted: Sequence[int], given_up: GivenUp = ()) -> IExecutor:
         return ConfinedExecutor(self._executor.pruned(wanted, given_up), self._cpus)
 
-    def warm_up(self, execution: Execution, expected: Tensors) -> None:
+    def warm_up(self, execution: Execution, shapes: Sequence[Shape] | None = None) -> list[Shape | None] | None:
         with confined_to(self._cpus):
-            self._executor.warm_up(execution, expected)
+            return self._executor.warm_up(execution, shapes)

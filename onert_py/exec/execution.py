@@ -7,13 +7,11 @@ import threading
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from onert_py.exec.memory import HOST
 from onert_py.exec.observers import Observer
-from onert_py.ir import Array, Graph, Node, Tensor
-from onert_py.ir.shapes import Tensors
+from onert_py.ir import Array, Graph, Node, Shape
 from onert_py.support.fork_safety import fork_safe
 
 Shortcut = Callable[[Any], list[Array] | None]
@@ -39,36 +37,70 @@ class IExecutor(ABC):
         """A quicker way to repeat the run just made on these inputs. Some models take only microseconds."""
         return None
 
-    def warm_up(self, execution: Execution, expected: Tensors) -> None:
-        """Bind the expected shapes ahead of the first run."""
+    def warm_up(self, execution: Execution, shapes: Sequence[Shape] | None = None) -> list[Shape | None] | None:
+        """Bind inputs of these shapes, or of the declared ones, ahead of a run. Returns the outputs' if it can."""
+        return None
 
     def pruned(self, wanted: Sequence[int], given_up: GivenUp = ()) -> IExecutor:
         """One that computes only the outputs at these positions, with the same weights and code."""
         raise NotImplementedError
 
 
-@dataclass(eq=False)
-class CompiledModel:
-    main: Graph
-    executors: Mapping[Graph, IExecutor]
-    variables: Mapping[str, Tensor] = field(default_factory=dict)
-    initializers: Sequence[Graph] = ()
-    expected: Tensors = field(default_factory=Tensors)
-    """The main graph's tensors for the declared input shapes, as far as they are known."""
-    is_reentrant: bool = False
-    """Executions may run side by side."""
-    binding_lock: threading.RLock = field(default_factory=lambda: fork_safe(threading.RLock()))
-    """Binding may add to the code that executions share."""
+class RunnableModel(ABC):
+    """A model at one entry point, as executions need it."""
+
+    def __init__(
+        self, executor: IExecutor, variables: Mapping[str, Array], initializers: Sequence[IExecutor], is_reentrant: bool
+    ) -> None:
+        self.executor = executor
+        self.variables = variables
+        """With their initial values."""
+        self.initializers = initializers
+        self.is_reentrant = is_reentrant
+        """Executions may run side by side."""
+        self.binding_lock = fork_safe(threading.RLock())
+        """Binding may add to the code that executions share."""
+
+    @property
+    @abstractmethod
+    def executors(self) -> Mapping[Graph, IExecutor]:
+        """Those that run the compiled graphs node by node, the main one first."""
+
+    @property
+    def main(self) -> Graph:
+        return next(iter(self.executors))
+
+
+class CompiledModel(RunnableModel):
+    """`executor` takes the place of the main graph's, where no node is observed."""
+
+    def __init__(
+        self,
+        executors: Mapping[Graph, IExecutor],
+        executor: IExecutor,
+        variables: Mapping[str, Array],
+        initializers: Sequence[Graph],
+        is_reentrant: bool,
+    ) -> None:
+        super().__init__(executor, variables, [executors[graph] for graph in initializers], is_reentrant)
+        self._executors, self.initializing_graphs = executors, initializers
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._executors, self.executor, self.variables, self.initializing_graphs, self.is_reentrant)
+
+    @property
+    def executors(self) -> Mapping[Graph, IExecutor]:
+        return self._executors
 
 
 class Execution:
     """A model's variables, arenas and bindings. Only one run may use it at a time."""
 
-    def __init__(self, model: CompiledModel, shared: Mapping[str, Array] | None = None) -> None:
+    def __init__(self, model: RunnableModel, shared: Mapping[str, Array] | None = None) -> None:
         """`shared` are variables of another execution, to be used in place of new ones."""
         self.model = model
         self.variables = {
-            name: shared[name] if shared and name in shared else HOST.copy_of(initial.data)
+            name: shared[name] if shared and name in shared else HOST.copy_of(initial)
             for name, initial in model.variables.items()
         }
         self.private: dict[object, Any] = {}
@@ -81,7 +113,7 @@ class Execution:
         self.observer: Observer | None = None
         self._observed: Execution | None = None
         self.initialize()
-        model.executors[model.main].warm_up(self, model.expected)
+        model.executor.warm_up(self)
 
     def call(self, graph: Graph, inputs: Sequence[Array]) -> list[Array]:
         return self.model.executors[graph].execute(self, inputs)
@@ -107,8 +139,8 @@ class Execution:
     def clear(self) -> None:
         # In place, because bound kernels hold the addresses.
         for name, initial in self.model.variables.items():
-            self.variables[name][...] = initial.data
+            self.variables[name][...] = initial
 
     def initialize(self) -> None:
-        for graph in self.model.initializers:
-            self.call(graph, [])
+        for executor in self.model.initializers:
+            executor.execute(self, [])

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 
 from onert_py.errors import ExecutionError
-from onert_py.exec.execution import Execution
+from onert_py.exec.execution import Execution, IExecutor
 from onert_py.exec.frame import Frame
 from onert_py.ir import Array, Node, Operand, Tensor
 from onert_py.ir.shapes import Tensors
@@ -124,6 +124,11 @@ class IHostFunction(IFunction):
 
     @abstractmethod
     def compute(self, inputs: Sequence[Tensor | None], execution: Execution) -> list[Array]: ...
+
+    @property
+    def executor(self) -> IExecutor | None:
+        """One that does the same from the node's inputs to its outputs, and can stand for a graph of only this node."""
+        return None
 
     def pruned(self, wanted: Sequence[Operand]) -> IHostFunction:
         """A function whose node may have only these of the outputs."""

@@ -2,89 +2,69 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Protocol
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from onert_py.errors import ExecutionError
 from onert_py.exec.execution import Execution, GivenUp, IExecutor, Shortcut
-from onert_py.exec.function import IHostFunction
-from onert_py.exec.job import Job, Schedule
 from onert_py.exec.memory import owner_of
-from onert_py.exec.stage import Stage
-from onert_py.ir import Array, Operand, Tensor
-from onert_py.ir.shapes import Tensors, require_within_limits
+from onert_py.exec.stage import Stage, Step
+from onert_py.ir import Array, Shape
+
+if TYPE_CHECKING:
+    from onert_py.exec.job import Job, Schedule
 
 
-class DynamicStep:
-    """A node whose output shapes are only known once it has run. It runs between two stages."""
+class Cut(NamedTuple):
+    """The steps that compute some of a graph's outputs."""
 
-    def __init__(self, function: IHostFunction) -> None:
-        self.function = function
-        self.inputs = function.node.present_inputs
-        self.outputs = function.node.outputs
-
-    def run(self, execution: Execution, inputs: Sequence[Array]) -> list[Array]:
-        """The results may be views of the inputs."""
-        node, observer = self.function.node, execution.observer
-        values = dict(zip(self.inputs, inputs))
-        if observer:
-            observer.node_begin(node, lambda operand: values[operand].copy())
-        tensors = [Tensor.holding(values[x], x.element) if x else None for x in node.inputs]
-        if not node.op.data_dependent:
-            require_within_limits(node, node.infer(tensors))
-        results = self.function.compute(tensors, execution)
-        if observer:
-            values.update(zip(self.outputs, results))
-            observer.node_end(node, lambda operand: values[operand].copy())
-        return results
+    inputs: Sequence[Hashable]
+    outputs: Sequence[Hashable]
+    steps: Sequence[Step]
+    constants: Mapping[Any, Array]
+    """Those that are outputs, or inputs of steps."""
+    updated: Collection[int]
+    """The positions of the outputs that are written over inputs."""
+    expected: Mapping[Any, Shape]
+    """The likely shapes of inputs, and of what nodes between stages give."""
 
 
-Step = Stage | DynamicStep
-
-
-class Cutter(Protocol):
-    """Of one graph. All the steps that it gives share their functions."""
-
-    def steps(self, outputs: Sequence[Operand], in_place: Mapping[Operand, Operand]) -> list[Step]:
-        """Those that compute some of the graph's outputs."""
-
-    def in_place(self, given_up: Mapping[Operand, Operand]) -> Mapping[Operand, Operand]:
-        """Those of the outputs that can be written over the inputs which are given up for them."""
+Cutter = Callable[[tuple[int, ...] | None, GivenUp], Cut]
+"""Of one graph: from the positions of the outputs, or None for all. The cuts share their weights and code."""
 
 
 class LinearExecutor(IExecutor):
-    """`in_place` has outputs, each with the input that it may overwrite."""
-
-    def __init__(
-        self,
-        inputs: Sequence[Operand],
-        outputs: Sequence[Operand],
-        cutter: Cutter,
-        in_place: Mapping[Operand, Operand] | None = None,
-    ) -> None:
-        self.inputs, self.outputs, self._cutter = inputs, outputs, cutter
-        self.steps = steps = cutter.steps(outputs, in_place or {})
-        self._updated = {outputs.index(output) for output in in_place or ()}
+    def __init__(self, cutter: Cutter, wanted: tuple[int, ...] | None = None, given_up: GivenUp = ()) -> None:
+        self.cutter, self._arguments = cutter, (wanted, given_up)
+        self.cut = cut = cutter(wanted, given_up)
+        self.steps = steps = cut.steps
         # Most graphs are a single stage, which needs no table of values.
-        is_whole = len(steps) == 1 and (steps[0].inputs, steps[0].outputs) == (inputs, outputs)
+        is_whole = len(steps) == 1 and (steps[0].inputs, steps[0].outputs) == (cut.inputs, cut.outputs)
         self._whole = steps[0] if is_whole and isinstance(steps[0], Stage) else None
-        read = (*outputs, *(operand for step in steps for operand in step.inputs))
-        self._constants = {operand: operand.data for operand in read if operand.data is not None}
-        self._owners = {id(owner_of(data)) for data in self._constants.values()}
-        last_reader = {operand: step for step in steps for operand in step.inputs if operand not in outputs}
-        self._dead_after = {
-            step: [x for x in dict.fromkeys(step.inputs) if last_reader.get(x) is step] for step in steps
-        }
+        self._owners = {id(owner_of(data)) for data in cut.constants.values()}
+        fresh = {value for step in steps if step.gives_fresh_arrays for value in step.outputs}
+        self._are_fresh = bool(self._whole) or len(fresh.intersection(cut.outputs)) == len(cut.outputs)
+        last_reader = {value: step for step in steps for value in step.inputs if value not in cut.outputs}
+        self._dead_after = [[x for x in dict.fromkeys(step.inputs) if last_reader.get(x) is step] for step in steps]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without its plans."""
+        return type(self), (self.cutter, *self._arguments)
 
     @classmethod
     def schedule(cls, jobs: Sequence[Job]) -> Schedule:
         """Arrange the jobs of one stage."""
+        from onert_py.exec.job import Schedule  # a Program runs without it
+
         return Schedule(jobs)
 
     def execute(self, execution: Execution, inputs: Sequence[Array]) -> list[Array]:
         try:
-            results = self._whole.run(execution, inputs) if self._whole else self._step_by_step(execution, inputs)
-            return self._unshared(results, inputs)
+            if self._whole:
+                return self._unshared(self._whole.binding(execution, inputs).run(inputs), inputs)
+            return self._unshared(self._step_by_step(execution, inputs), inputs)
         except MemoryError as error:
             raise ExecutionError("there is not enough memory for the run; use smaller inputs or free some") from error
 
@@ -96,32 +76,41 @@ class LinearExecutor(IExecutor):
     def shortcut(self, execution: Execution, inputs: Sequence[Array]) -> Shortcut | None:
         return self._whole.binding(execution, inputs).shortcut(inputs) if self._whole else None
 
-    def warm_up(self, execution: Execution, expected: Tensors) -> None:
+    def warm_up(self, execution: Execution, shapes: Sequence[Shape] | None = None) -> list[Shape | None]:
+        cut = self.cut
+        known: dict[Hashable, Shape | None] = dict(cut.expected if shapes is None else zip(cut.inputs, shapes))
         for step in self.steps:
-            if isinstance(step, Stage):
-                step.warm_up(execution, expected)
+            given = [shape for value in step.inputs if (shape := known.get(value)) is not None]
+            if isinstance(step, Stage) and not step.steering and len(given) == len(step.inputs):
+                stand_ins = [np.broadcast_to(np.uint8(0), shape) for shape in given]
+                known.update(zip(step.outputs, step.binding(execution, stand_ins).output_shapes()))
+        return list(map(known.get, cut.outputs))
 
     def pruned(self, wanted: Sequence[int], given_up: GivenUp = ()) -> IExecutor:
-        outputs = [self.outputs[at] for at in wanted]
-        in_place = self._cutter.in_place({self.outputs[output]: self.inputs[source] for output, source in given_up})
-        is_same = outputs == self.outputs and not in_place
-        return self if is_same else type(self)(self.inputs, outputs, self._cutter, in_place)
+        is_all = list(wanted) == list(range(len(self.cut.outputs)))
+        if is_all and not given_up:
+            return self
+        other = type(self)(self.cutter, tuple(wanted), given_up)
+        return self if is_all and not other.cut.updated else other
 
     def _step_by_step(self, execution: Execution, inputs: Sequence[Array]) -> list[Array]:
-        values = self._constants | dict(zip(self.inputs, inputs))
-        for step in self.steps:
-            values.update(zip(step.outputs, step.run(execution, [values[operand] for operand in step.inputs])))
-            for operand in self._dead_after[step]:
-                del values[operand]
-        return [values[operand] for operand in self.outputs]
+        cut = self.cut
+        values = dict(zip(cut.inputs, inputs))
+        values.update(cut.constants)
+        value_of = values.__getitem__
+        for step, dead in zip(self.steps, self._dead_after):
+            values.update(zip(step.outputs, step.run(execution, list(map(value_of, step.inputs)))))
+            for value in dead:
+                del values[value]
+        return list(map(value_of, cut.outputs))
 
     def _unshared(self, results: list[Array], inputs: Sequence[Array]) -> list[Array]:
         """Copies of those that are views of an input, a constant or each other, or are not plain arrays."""
-        taken = None
+        taken, updated = None, self.cut.updated
         for at, result in enumerate(results):
-            if (result.base is None and self._whole) or at in self._updated:
+            if (result.base is None and self._are_fresh) or at in updated:
                 continue
-            taken = taken or {*self._owners, *map(id, map(owner_of, (*inputs, *(results[at] for at in self._updated))))}
+            taken = taken or {*self._owners, *map(id, map(owner_of, (*inputs, *(results[at] for at in updated))))}
             owner = id(owner_of(result))
             if owner in taken or not result.flags.carray:
                 results[at] = result.copy()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -73,6 +74,9 @@ class HostMemory(Memory):
     name = "host"
     alignment = HOST_ALIGNMENT
 
+    def __reduce__(self) -> str:
+        return "HOST"
+
     def allocate(self, size: int) -> Array:
         return _aligned(np.zeros, size)[0]
 
@@ -91,6 +95,15 @@ class HostMemory(Memory):
 
 
 HOST = HostMemory()
+
+
+class MappedFile(mmap.mmap):
+    """One that never changes, and has HOST_SLACK bytes after each array in it."""
+
+
+def is_mapped(values: Array) -> bool:
+    """Whether kernels can read the values where they lie, in a MappedFile."""
+    return isinstance(owner_of(values), MappedFile) and values.flags.c_contiguous and values.flags.aligned
 
 
 class Place(NamedTuple):

@@ -9,8 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from onert_py.exec.execution import Execution, GivenUp, IExecutor, Shortcut
-from onert_py.ir import Array, Node
-from onert_py.ir.shapes import Tensors
+from onert_py.ir import Array, Node, Shape
 
 _NOTICEABLE_SHARE = 0.1
 _MOST_NAMED = 5
@@ -36,8 +35,8 @@ class WatchedExecutor(IExecutor):
     def shortcut(self, execution: Execution, inputs: Sequence[Array]) -> Shortcut | None:
         return None if self._watch.runs_left > 0 else self._executor.shortcut(execution, inputs)
 
-    def warm_up(self, execution: Execution, expected: Tensors) -> None:
-        self._executor.warm_up(execution, expected)
+    def warm_up(self, execution: Execution, shapes: Sequence[Shape] | None = None) -> list[Shape | None] | None:
+        return self._executor.warm_up(execution, shapes)
 
     def pruned(self, wanted: Sequence[int], given_up: GivenUp = ()) -> IExecutor:
         return WatchedExecutor(self._executor.pruned(wanted, given_up), self._watch)

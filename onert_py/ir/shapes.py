@@ -14,7 +14,7 @@ import numpy as np
 
 from onert_py.errors import ExecutionError
 from onert_py.ir.dims import MAX_EXTENT, Undecided, applied, is_fixed, oracle_in_charge
-from onert_py.ir.graph import Node, Operand
+from onert_py.ir.graph import Graph, Node, Operand
 from onert_py.ir.size_class import size_class_in_charge
 from onert_py.ir.storage import Part
 from onert_py.ir.types import Array, Element, Shape, Tensor
@@ -59,6 +59,13 @@ class Tensors(dict[Operand, Tensor]):
         for node in nodes:
             if self.has_inputs_of(node):
                 self.update(zip(node.outputs, _outputs(node, self.inputs_of(node), node in arithmetic)))
+
+
+def output_shapes(graph: Graph, shapes: Sequence[Shape]) -> list[Shape | None]:
+    """For inputs of these shapes. None where only a run can tell."""
+    tensors = Tensors((x, Tensor(x.element, shape)) for x, shape in zip(graph.inputs, shapes))
+    tensors.propagate(graph.nodes)
+    return [tensors[x].shape if x in tensors or x.is_constant else None for x in graph.outputs]
 
 
 def fold(node: Node) -> bool:
@@ -160,7 +167,7 @@ def _symbolic_shapes(node: Node, inputs: Inputs) -> list[Tensor]:
     inputs = [
         x if x is None or at in node.op.shape_inputs else Tensor(x.element, x.shape) for at, x in enumerate(inputs)
     ]
-    shapes = _solved_at_bind(inputs, lambda given: [x.shape for x in node.infer(given)], (0, MAX_EXTENT))
+    shapes = _solved_at_bind(node, inputs, lambda given: [x.shape for x in node.infer(given)], (0, MAX_EXTENT))
     return [Tensor(out.element, shape) for out, shape in zip(node.outputs, shapes)]
 
 
@@ -174,7 +181,7 @@ def _symbolic_values(node: Node, inputs: Inputs) -> list[Tensor]:
         pinned = size_class_in_charge().pinned
         return _outputs(node, [x and x.with_numbers(pinned) for x in inputs], is_arithmetic=False)
     entries = _solved_at_bind(
-        inputs, lambda given: [x.entries() for x in _outputs(node, given, False)], (-(2**63), 2**63)
+        node, inputs, lambda given: [x.entries() for x in _outputs(node, given, False)], (-(2**63), 2**63)
     )
     return [Tensor.of_entries(x.element, x.shape, each) for x, each in zip(outputs, entries)]
 
@@ -183,7 +190,19 @@ def _fits(entry: int, element: Element) -> bool:
     return element.dtype.kind == "b" or element.limits[0] <= entry <= element.limits[1]
 
 
-def _solved_at_bind(inputs: Inputs, solve: Callable[[Inputs], list[Shape]], bounds: tuple[int, int]) -> list[Shape]:
+class SolvedEntry:
+    """A function for `applied`: one of the numbers that a node's op gives in Python."""
+
+    def __init__(self, node: Node, solved: Callable[..., Shape], position: int) -> None:
+        self.node, self.__name__, self._solved, self._position = node, node.op.name, solved, position
+
+    def __call__(self, *numbers: int) -> int:
+        return self._solved(*numbers)[self._position]
+
+
+def _solved_at_bind(
+    node: Node, inputs: Inputs, solve: Callable[[Inputs], list[Shape]], bounds: tuple[int, int]
+) -> list[Shape]:
     """Dims for the numbers that `solve` will give. If there are more or fewer than for the example, binding fails."""
     dims = list(dict.fromkeys(dim for x in inputs if x for dim in x.dims()))
     example = size_class_in_charge().example
@@ -198,6 +217,6 @@ def _solved_at_bind(inputs: Inputs, solve: Callable[[Inputs], list[Shape]], boun
         return sum(results, ())
 
     def entry(at: int) -> int:
-        return applied(lambda *numbers: solved(*numbers)[at], dims, *bounds)
+        return applied(SolvedEntry(node, solved, at), dims, *bounds)
 
     return [tuple(map(entry, range(stop - count, stop))) for count, stop in zip(counts, accumulate(counts))]

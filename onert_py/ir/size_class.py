@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from onert_py.ir.arithmetic import DIVIDE, MAX, MIN, SIZE, SUM, Arithmetic, Evaluator
 from onert_py.ir.dims import (
     Atom,
     Condition,
     Dim,
     Oracle,
+    Terms,
     Undecided,
     common_factor,
     dim_of,
+    floor_divided,
     oracle_in_charge,
     substituted,
     terms_of,
 )
 
-Evaluator = Callable[[Mapping[Atom, int]], Any]
+_OPERATORS: dict[object, str] = {min: MIN, max: MAX, floor_divided: DIVIDE}
+_COMPARISONS = {(True, True): "==", (True, False): "!=", (False, True): ">=", (False, False): "<"}
+"""By whether a condition is an equation, and whether it holds."""
 
 
 class Sizes:
@@ -89,45 +94,49 @@ def _solution(zero: Any) -> dict[Atom, int]:
     return {}
 
 
+class ArithmeticWriter:
+    """`keys` says where the sizes have each symbol's number. Without it, they have it under the symbol itself."""
+
+    def __init__(self, keys: Mapping[Atom, int] | None = None) -> None:
+        self._keys = keys
+        self._instructions: list[list[Any]] = []
+        self._positions: dict[object, int] = {}
+
+    def require(self, answers: Mapping[Condition, bool]) -> None:
+        for (value, is_equation), holds in answers.items():
+            self._add(_COMPARISONS[is_equation, holds], self._position(value), self._position(0))
+
+    def require_size(self, key: int, extent: int) -> None:
+        self._add("==", self._add(SIZE, key), self._position(extent))
+
+    def giving(self, extents: Iterable[int]) -> Arithmetic:
+        return Arithmetic(self._instructions, list(map(self._position, extents)))
+
+    def _position(self, value: Any) -> int:
+        if isinstance(value, Dim) and value.atom:
+            value = value.atom
+        if value not in self._positions:
+            self._positions[value] = self._atom(value) if isinstance(value, Atom) else self._sum(terms_of(value))
+        return self._positions[value]
+
+    def _sum(self, terms: Terms) -> int:
+        return self._add(SUM, *([int(factor), *map(self._position, product)] for product, factor in terms.items()))
+
+    def _atom(self, atom: Atom) -> int:
+        if atom.function is None:
+            return self._add(SIZE, atom if self._keys is None else self._keys[atom])
+        return self._add(_OPERATORS.get(atom.function, atom.function), *map(self._position, atom.arguments))
+
+    def _add(self, *instruction: object) -> int:
+        self._instructions.append(list(instruction))
+        return len(self._instructions) - 1
+
+
 def evaluator(extents: Iterable[int], answers: Mapping[Condition, bool] | None = None) -> Evaluator:
     """A function from the symbols' numbers to the extents', or to None unless the conditions come out as answered.
 
-    It is straight-line Python, some thirty times as quick as Sizes.
+    It is some thirty times as quick as Sizes.
     """
-    source = _Source()
-    for condition, holds in (answers or {}).items():
-        test = f"{source.name(condition.value)} {'==' if condition.is_equation else '>='} 0"
-        source.lines.append(f"if not {test}: return" if holds else f"if {test}: return")
-    source.lines.append(f"return [{', '.join(map(source.name, extents))}]")
-    exec("\n ".join(["def evaluate(numbers):", *source.lines]), source.objects)
-    return source.objects.pop("evaluate")
-
-
-class _Source:
-    """Only whole numbers and names of our own are written into it."""
-
-    def __init__(self) -> None:
-        self.lines: list[str] = []
-        self.objects: dict[str, Any] = {}
-        self._names: dict[object, str] = {}
-
-    def name(self, value: Any) -> str:
-        if not isinstance(value, Dim | Atom):
-            return str(int(value))
-        if value not in self._names:
-            text = self._atom(value) if isinstance(value, Atom) else self._sum(value)
-            self._names[value] = text if text.isidentifier() else f"v{len(self.lines)}"
-            self.lines += [] if text.isidentifier() else [f"{self._names[value]} = {text}"]
-        return self._names[value]
-
-    def _sum(self, dim: Dim) -> str:
-        products = (
-            [*product] if factor == 1 and product else [factor, *product] for product, factor in dim.terms.items()
-        )
-        return " + ".join("*".join(map(self.name, factors)) for factors in products)
-
-    def _atom(self, atom: Atom) -> str:
-        arguments: Sequence[str] = list(map(self.name, atom.arguments))
-        name = f"object{len(self.objects)}"
-        self.objects[name] = atom.function or atom
-        return f"{name}({', '.join(arguments)})" if atom.function else f"numbers[{name}]"
+    writer = ArithmeticWriter()
+    writer.require(answers or {})
+    return writer.giving(extents).compiled()

@@ -1,29 +1,27 @@
-"""The packages that `onert-py compile` writes. docs/ahead-of-time.md defines the format."""
+"""The packages that `onert-py compile` writes. docs/program-format.md defines the format."""
 
 from __future__ import annotations
 
-import json
 import zlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import cast
 
 import numpy as np
 
-from onert_py.errors import ModelError, OptionError, UnsupportedError
-from onert_py.ir import Array, Element, Graph, Model, Node, Operand, Quantization, Signature, Tensor
+from onert_py.errors import ModelError, OptionError
+from onert_py.ir import DYNAMIC, Graph, Model, Node, Operand, Shape, Signature, Tensor
+from onert_py.ir.program import Fields, Program, damage, element_of, shape_of
+from onert_py.loaders.compiled_version_1 import migrated
 from onert_py.loaders.formats import load_bytes
 from onert_py.loaders.manifest import Manifest
 from onert_py.loaders.package import Package
 from onert_py.loaders.request import Request
 from onert_py.metadata import Metadata, TensorMetadata
-from onert_py.ops.bulk import STATE, Bulk, Program, TableLaunch
+from onert_py.ops.bulk import Bulk, FixedBulk
 
-VERSION = 1
-CODE, WEIGHTS = "code.bin", "weights.bin"
-
-Fields = dict[str, Any]
+PROGRAM = "model.program"
 
 
 def load_compiled(package: Package, manifest: Manifest, request: Request) -> Model:
@@ -32,17 +30,21 @@ def load_compiled(package: Package, manifest: Manifest, request: Request) -> Mod
             f"{package.name} holds machine code, which can do anything that a program can; "
             "if you trust its maker, load it with allow_native=True or --allow-native"
         )
+    path = manifest.models[0]
+    name = f"{path} in {package.name}"
     try:
-        model = _model(package, _description(package, manifest.models[0]), request)
+        program = migrated(package, path) if path.endswith(".json") else Program.of(name, package.aligned(path))
+        program = program._replace(name=package.name)
+        is_partial = program.description.get("source")
+        model = _with_source(package, program, request) if is_partial else _at_signature(program, request.signature)
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
-        raise _damage(package, manifest.models[0]) from error
+        raise damage(name) from error
     model.config = {"BACKENDS": "bulk", **manifest.config}  # a board has no other backend but `reference`
     return model
 
 
-def checksum(description: Fields) -> int:
-    """Of the values and not the text, so that new line ends or indents do no harm."""
-    return zlib.crc32(json.dumps(description, sort_keys=True, separators=(",", ":")).encode())
+def source_fields(name: str, content: bytes) -> Fields:
+    return {"name": name, "size": len(content), "checksum": zlib.crc32(content)}
 
 
 def by_file_index(graph: Graph) -> dict[int | None, Operand]:
@@ -62,68 +64,66 @@ def remainder(graph: Graph, compiled: Collection[int]) -> list[Node]:
     return nodes[::-1]
 
 
-def _description(package: Package, path: str) -> Fields:
-    description: Fields = json.loads(package.read(path))
-    if description["version"] > VERSION:
-        raise UnsupportedError(
-            f"{package.name} has version {description['version']} of the compiled format, and this release reads up "
-            f"to {VERSION}; upgrade onert_py, or compile the model with this release"
-        )
-    if description.pop("checksum") != checksum(description):
-        raise _damage(package, path)
-    return description
+def _at_signature(program: Program, name: str | None) -> Model:
+    fields = _chosen(program, name)
+    inputs, outputs = (list(map(_operand, fields[side])) for side in ("inputs", "outputs"))
+    model = Model(Graph(inputs, outputs, [_node(fields, program, inputs, outputs)]))
+    model.tensors = {operand.index: operand for operand in (*inputs, *outputs) if operand.index is not None}
+    model.metadata, model.for_signature = partial(_metadata, fields["metadata"]), partial(_at_signature, program)
+    return _completed(model, program, fields)
 
 
-def _damage(package: Package, path: str) -> ModelError:
-    return ModelError(f"{path} in {package.name} is damaged and fails its checksum; copy or compile the package again")
-
-
-def _model(package: Package, description: Fields, request: Request) -> Model:
-    def checked(path: str) -> Array:
-        content = package.aligned(path)
-        if [content.size, zlib.crc32(content.data)] != description["files"][path]:
-            raise _damage(package, path)
-        return content
-
-    signature, source = description["signature"], description["source"]
-    if request.signature not in (None, signature):
-        raise OptionError(f"{package.name} was not compiled for {request.signature!r}; compile it with --signature")
-    fields = (description[key] for key in ("architecture", "features", "threads", "routines", "sizes"))
-    program = Program(package.name, checked(CODE).tobytes(), checked(WEIGHTS), *fields)
-    if source:
-        model = load_bytes(checked(source).tobytes(), source, replace(request, signature=signature), package.read)
-        _splice(model.main, description, program)
-    else:
-        inputs, outputs = ([_operand(tensor) for tensor in description[side]] for side in ("inputs", "outputs"))
-        (op,) = description["ops"]
-        model = Model(Graph(inputs, outputs, [_node(op, program, inputs, outputs)]))
-        model.tensors = {operand.index: operand for operand in (*inputs, *outputs) if operand.index is not None}
-        model.metadata = partial(_metadata, description["metadata"])
-    names = (tuple(operand.name for operand in side) for side in (model.main.inputs, model.main.outputs))
-    model.signatures = {} if signature is None else {signature: Signature(*names)}
-    model.signature, model.for_signature = signature, None
-    start, size = description["state"]
-    model.variables[STATE] = Tensor.holding(program.weights[start : start + size])
-    return model
-
-
-def _splice(graph: Graph, description: Fields, program: Program) -> None:
-    """Put each Bulk op in the place of the first operator that it stands for."""
-    operands = by_file_index(graph)
+def _with_source(package: Package, program: Program, request: Request) -> Model:
+    """Each Bulk op takes the place of the first operator that it stands for."""
+    fields, source = _chosen(program, request.signature), program.description["source"]
+    content = package.read(source["name"])
+    if source_fields(source["name"], content) != source:
+        raise damage(f"{source['name']} in {package.name}")
+    model = load_bytes(content, source["name"], replace(request, signature=fields["name"]), package.read)
+    graph, operands = model.main, by_file_index(model.main)
     bulks: dict[int, Node] = {}
-    for op in description["ops"]:
+    for op in program.description["ops"]:
         inputs, outputs = ([operands[tensor["index"]] for tensor in op[side]] for side in ("inputs", "outputs"))
         bulks |= dict.fromkeys(op["operators"], _node(op, program, inputs, outputs))
     graph.nodes = list(dict.fromkeys(bulks.get(node.origin[0], node) if node.origin else node for node in graph.nodes))
     graph.nodes = remainder(graph, ())
-    for operand, tensor in zip([*graph.inputs, *graph.outputs], [*description["inputs"], *description["outputs"]]):
-        operand.shape = _operand(tensor).shape
+    for operand, tensor in zip([*graph.inputs, *graph.outputs], [*fields["inputs"], *fields["outputs"]]):
+        operand.shape = shape_of(tensor)
+    model.for_signature = None
+    return _completed(model, program, fields)
 
 
-def _node(op: Fields, program: Program, inputs: Sequence[Operand], outputs: Sequence[Operand]) -> Node:
-    taken, given = ([tuple(tensor["shape"]) for tensor in op[side]] for side in ("inputs", "outputs"))
-    launches = {int(threads): [TableLaunch(**each) for each in plan] for threads, plan in op["launches"].items()}
-    return Node(Bulk(program, taken, given, launches), list(inputs), list(outputs), tuple(op["operators"]))
+def _chosen(program: Program, name: str | None) -> Fields:
+    """The first is the default."""
+    for fields in program.description["signatures"]:
+        if name in (None, fields["name"]):
+            return fields
+    raise OptionError(f"{program.name} was not compiled for {name!r}; compile it with --signature")
+
+
+def _completed(model: Model, program: Program, fields: Fields) -> Model:
+    model.signature = fields["name"]
+    model.signatures = {
+        each["name"]: Signature(*(tuple(tensor["name"] for tensor in each[side]) for side in ("inputs", "outputs")))
+        for each in program.description["signatures"]
+        if each["name"] is not None
+    }
+    for name in fields["variables"]:
+        place = program.description["variables"][name]
+        model.variables[name] = Tensor.holding(
+            np.ndarray(place["shape"], place["dtype"], program.weights.data, place["offset"])
+        )
+    return model
+
+
+def _node(fields: Fields, program: Program, inputs: Sequence[Operand], outputs: Sequence[Operand]) -> Node:
+    taken, given = (list(map(shape_of, fields[side])) for side in ("inputs", "outputs"))
+    op = Bulk(program, fields["graph"])
+    steps = (step for cuts in program.description["graphs"].values() for step in cuts[str(op.graph)]["steps"])
+    is_certain = all(step["kind"] == "stage" and not step["steering"] for step in steps)
+    if is_certain and all(shape is not None and DYNAMIC not in shape for shape in (*taken, *given)):
+        op = FixedBulk(program, op.graph, cast(list[Shape], taken), cast(list[Shape], given))
+    return Node(op, list(inputs), list(outputs), tuple(fields["operators"]))
 
 
 def _metadata(fields: Fields) -> Metadata:
@@ -135,7 +135,5 @@ def _metadata(fields: Fields) -> Metadata:
     return Metadata(**fields | sides)
 
 
-def _operand(tensor: Mapping[str, Any]) -> Operand:
-    quantization = Quantization.of(**tensor["quantization"]) if tensor["quantization"] else None
-    shape = None if tensor["shape"] is None else tuple(tensor["shape"])
-    return Operand(Element(np.dtype(tensor["dtype"]), quantization), shape, tensor["name"], tensor["index"])
+def _operand(tensor: Fields) -> Operand:
+    return Operand(element_of(tensor), shape_of(tensor), tensor["name"], tensor["index"])

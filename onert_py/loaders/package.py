@@ -74,7 +74,7 @@ class FolderPackage(Package):
 
     def size(self, path: str) -> int | None:
         try:
-            file = self._file(path)
+            file = self._noticed(path)  # its absence counts too
             return file.stat().st_size if file.is_file() else None
         except ValueError:
             return None

@@ -8,11 +8,12 @@ from pathlib import Path
 from onert_py.errors import OptionError
 
 
-def write_atomically(path: Path, content: bytes, mode: int = 0o666) -> None:
+def write_atomically(path: Path, *parts: bytes | memoryview, mode: int = 0o666) -> None:
     partial = path.with_name(f"{path.name}.{os.urandom(8).hex()}")
     try:
         partial.touch(mode, exist_ok=False)
-        partial.write_bytes(content)
+        with partial.open("wb") as file:
+            file.writelines(parts)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -1,19 +1,24 @@
-"""Compiled code on disk. Whatever goes wrong here costs a recompilation and nothing more."""
+"""Compiled code and weights on disk. Whatever goes wrong here costs a recompilation and nothing more."""
 
 from __future__ import annotations
 
 import hashlib
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from onert_py.errors import OptionError
 from onert_py.support.atomic_files import write_atomically
 
-SECTIONS = "cpu", "opencl"
+PROGRAMS = "programs"
+SECTIONS = "cpu", "opencl", PROGRAMS
 _DEFAULT_MIB = 256
+_MOST_PROGRAM_BYTES = 8 << 30
+_PROGRAMS_SHARE_OF_DISK = 8
+_MOST_PROGRAM_FILES = 1000
 _CHECKSUM_BYTES = 32
 
 
@@ -28,66 +33,100 @@ def cache_folder() -> Path:
         return Path(os.devnull)
 
 
-def bound_bytes() -> int:
-    """Of each section."""
-    text = os.environ.get("ONERT_PY_CACHE_MIB", "").strip() or str(_DEFAULT_MIB)
-    if not text.isdecimal():
+def bound_bytes(section: str = "cpu") -> int:
+    text = os.environ.get("ONERT_PY_CACHE_MIB", "").strip()
+    if text and not text.isdecimal():
         raise OptionError(f"ONERT_PY_CACHE_MIB takes a whole number of MiB, such as {_DEFAULT_MIB}, not {text!r}")
-    return int(text) << 20
+    if text or section != PROGRAMS:
+        return int(text or _DEFAULT_MIB) << 20
+    folder = cache_folder().absolute()
+    disk = os.statvfs(next(path for path in (folder, *folder.parents) if os.path.exists(path)))
+    return min(_MOST_PROGRAM_BYTES, disk.f_blocks * disk.f_frsize // _PROGRAMS_SHARE_OF_DISK)
 
 
 def entries_of(section: str) -> dict[Path, int]:
     """With their sizes. The folder may be one that the user keeps other things in, so only our names count."""
-    sizes = {}
-    for path in (cache_folder() / section).glob("[0-9a-f]" * 2 * _CHECKSUM_BYTES + "*"):
-        with suppress(OSError):  # another process has removed it
-            sizes[path] = path.stat().st_size
-    return sizes
+    return {path: status.st_size for path, status in _our_files(cache_folder() / section).items()}
 
 
 class DiskCache:
-    """Bytes by key, in one subfolder of the cache. An entry is a checksum of key and value, then the value."""
+    """Bytes by key, in one subfolder of the cache. An entry is a checksum of key and value, then the value.
+
+    Files are replaced only by renaming, so one that is open or mapped never changes.
+    """
 
     def __init__(self, section: str, max_bytes: int | None = None) -> None:
         self.folder = cache_folder() / section
-        self._max_bytes = bound_bytes() if max_bytes is None else max_bytes
+        self._max_bytes = bound_bytes(section) if max_bytes is None else max_bytes
+        self._most_files = _MOST_PROGRAM_FILES if section == PROGRAMS else None
         self._room: int | None = None
 
     def fetch(self, key: str, make: Callable[[], bytes]) -> bytes:
         """The stored value, or else what `make` returns, which is stored for next time."""
-        name = hashlib.sha256(key.encode()).hexdigest()
-        with suppress(OSError):
-            _require_private(self.folder.stat())
-            with open(self.folder / name, "rb") as file:
-                _require_private(os.fstat(file.fileno()))  # the folder may have been swapped since
-                entry = file.read()
-            if entry[:_CHECKSUM_BYTES] == _checksum(name, entry[_CHECKSUM_BYTES:]):
-                return entry[_CHECKSUM_BYTES:]
-        value = make()
-        with suppress(OSError):
-            self._store(name, _checksum(name, value) + value)
+        if (value := self.get(key)) is None:
+            self.put(key, value := make())
         return value
 
-    def _store(self, name: str, entry: bytes) -> None:
-        if len(entry) > self._max_bytes:
-            return
+    def get(self, key: str) -> bytes | None:
+        name = name_of(key)
+        with suppress(OSError), self.open(name) as file:
+            checksum, value = file.read(_CHECKSUM_BYTES), file.read()
+            if checksum == _checksum(name, value):
+                return value
+        return None
+
+    def put(self, key: str, value: bytes) -> None:
+        name = name_of(key)
+        with suppress(OSError):
+            self.write(name, [_checksum(name, value), value])
+
+    def open(self, name: str) -> BinaryIO:
+        _require_private(self.folder.stat())
+        file = open(self.folder / name, "rb")  # noqa: SIM115
+        try:
+            _require_private(os.fstat(file.fileno()))  # the folder may have been swapped since
+        except OSError:
+            file.close()
+            raise
+        return file
+
+    def write(self, name: str, parts: Sequence[bytes | memoryview]) -> None:
+        """Raises OSError if it cannot be done."""
+        size = sum(map(len, parts))
+        if size > self._max_bytes:
+            raise OSError
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         _require_private(self.folder.stat())
-        if self._room is None or self._room < len(entry):
-            self._room = self._evict_oldest(needed=len(entry) + self._max_bytes // 8)  # so as to look seldom
-        write_atomically(self.folder / name, entry, mode=0o644)
-        self._room -= len(entry)
+        if self._room is None or self._room < size:
+            self._room = self._evict_oldest(needed=size + self._max_bytes // 8)  # so as to look seldom
+        write_atomically(self.folder / name, *parts, mode=0o644)
+        self._room -= size
 
     def _evict_oldest(self, needed: int) -> int:
         """Make room for `needed` bytes, and return the room there is."""
-        entries = sorted((file.stat().st_mtime_ns, file.stat().st_size, file.path) for file in os.scandir(self.folder))
-        room = self._max_bytes - sum(size for _, size, _ in entries)
-        for _, size, path in entries:
-            if room >= needed:
+        entries = sorted((x.st_mtime_ns, x.st_size, path) for path, x in _our_files(self.folder).items())
+        room, spare_files = (
+            self._max_bytes - sum(size for _, size, _ in entries),
+            len(entries) - (self._most_files or len(entries)),
+        )
+        for at, (_, size, path) in enumerate(entries):
+            if room >= needed and at >= spare_files:
                 break
-            os.unlink(path)
+            path.unlink(missing_ok=True)
             room += size
         return room
+
+
+def name_of(key: str) -> str:
+    return hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()
+
+
+def _our_files(folder: Path) -> dict[Path, os.stat_result]:
+    found = {}
+    for path in folder.glob("[0-9a-f]" * 2 * _CHECKSUM_BYTES + "*"):
+        with suppress(OSError):  # another process has removed it
+            found[path] = path.stat()
+    return found
 
 
 def _require_private(status: os.stat_result) -> None:
@@ -97,4 +136,6 @@ def _require_private(status: os.stat_result) -> None:
 
 
 def _checksum(name: str, value: bytes) -> bytes:
-    return hashlib.sha256(name.encode() + value).digest()
+    digest = hashlib.sha256(name.encode())
+    digest.update(value)
+    return digest.digest()

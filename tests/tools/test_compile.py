@@ -37,15 +37,15 @@ def test_commands_that_need_the_source_model_say_so(cli, command):
 def test_the_report_names_what_is_not_compiled(cli):
     with refusing([1]):
         text = cli.text("compile", saved(chain("NEG", "EXP")), "-o", "package", "--target", "Cortex-A72")
-    assert "aarch64 with neon" in text and "Exp (refused)" in text
+    assert "aarch64 with neon" in text and "EXP (refused)" in text
 
 
 def test_shapes_are_declared_or_given_and_a_dynamic_batch_is_1(cli):
     cli.text("compile", saved(chain("NEG", dynamic=(0,))), "-o", "batch")
     assert trusted("batch").inputs[0].shape == trusted("batch").outputs[0].shape == (1, 3)
     model = saved(chain("NEG", "ABS", dynamic=(1,)))
-    assert "--shape_prepare '[0, [...]]'" in cli.error("compile", model, "-o", "wide")
     with refusing([1]):
+        assert "ABS (refused)" in cli.error("compile", model, "-o", "wide")
         cli.text("compile", model, "-o", "wide", "--shape_prepare", "[0, [1, 5]]")
     assert trusted("wide").run([np.ones((1, 5))])[0].tolist() == [[1] * 5]
 
@@ -98,7 +98,7 @@ def test_a_full_disk_leaves_nothing_behind(cli, monkeypatch):
     model, write = saved(chain("NEG")), Path.write_bytes
 
     def write_bytes(path, content):
-        if path.name == "model.json":
+        if path.name == "model.program":
             raise OSError(28, "No space left on device")
         return write(path, content)
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
 from onert_py.backends.cpu.host import default_threads
 from onert_py.backends.cpu.target import PROCESSORS
-from onert_py.compiler.aot.package import DESCRIPTION, Order, compile_package
-from onert_py.options import MAX_THREADS
+from onert_py.compiler.aot.package import Order, compile_package
+from onert_py.options import MAX_THREADS, Options
 from onert_py.tools.arguments import shape_list, whole_number
 from onert_py.tools.io.packages import case_files, require_new_package, require_uncompiled, write_package
 from onert_py.tools.report import Report
@@ -25,8 +24,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     targets = ["host", *PROCESSORS]
     flag("--target", type=str.lower, choices=targets, default="host", metavar="CPU", help=f"{joined(targets)} (host)")
     flag("--threads", type=_counts, metavar="LIST", help="the numbers of threads to plan for (1,2,4)")
-    flag("--signature", metavar="NAME", help="the entry point")
+    flag("--signature", metavar="NAME", help="the only entry point to compile")
+    flag("--outputs", nargs="+", metavar="NAME", help="the only outputs to compute")
     flag("--shape_prepare", type=shape_list, metavar="JSON", help="input shapes, as in '[0, [4, 16, 16, 1]]'")
+    flag("--shape_limit", type=shape_list, metavar="JSON", help="the largest shapes of dynamic inputs")
+    flag("--shape_run", type=shape_list, action="append", metavar="JSON", help="shapes that runs will have; repeatable")
+    flag("--fp16", action="store_true", help="half-precision arithmetic, if the target has it")
+    flag("--optimize", choices=["size", "speed"], default="size", help="speed lets the weights grow severalfold (size)")
 
 
 def _counts(text: str) -> list[int]:
@@ -40,17 +44,19 @@ def execute(args: Namespace) -> Report:
     require_new_package(args.output)
     require_uncompiled(args.model)
     counts = args.threads or [*_THREAD_COUNTS, default_threads() if args.target == "host" else 1]
-    order = Order(args.model, args.target, sorted({1, *counts}), args.signature, args.shape_prepare)
-    files, reasons = compile_package(order)
-    if not (args.signature or args.shape_prepare):  # else the case's inputs may not fit
+    options = Options(target=args.target, fp16=args.fp16, small_weights=args.optimize == "size")
+    shapes = args.shape_prepare, args.shape_limit or [], args.shape_run or []
+    package = compile_package(Order(args.model, options, sorted({1, *counts}), args.signature, *shapes, args.outputs))
+    files, description = package.files, package.program.description
+    if not (args.signature or args.shape_prepare or args.shape_limit or args.outputs):  # else the case may not fit
         files |= case_files(args.model)
     write_package(args.output, files)
-    description = json.loads(files[DESCRIPTION])
     return {
         "package": str(args.output),
-        **{key: description[key] for key in ("target", "architecture", "features", "threads")},
-        "bulk_ops": [op["operators"] for op in description["ops"]],
-        "not_compiled": reasons,
+        **{key: description[key] for key in ("target", "architecture", "features")},
+        "threads": list(map(int, description["graphs"])),
+        "bulk_ops": [op["operators"] for op in description.get("ops", description["signatures"])],
+        "not_compiled": list(package.not_compiled),
         "files": {name: len(content) for name, content in files.items()},
     }
 

@@ -6,7 +6,9 @@ from collections.abc import Mapping
 
 from onert_py.backends.cpu.flow.patches import flanks
 from onert_py.exec import IExecutor, IFunction
-from onert_py.exec.linear import DynamicStep, LinearExecutor
+from onert_py.exec.dynamic_step import DynamicStep
+from onert_py.exec.graph_stage import GraphStage
+from onert_py.exec.linear import LinearExecutor
 from onert_py.ir import Graph, Links, Node, Operand
 from onert_py.ir.model import with_subgraphs
 from onert_py.ir.timing import Timing, steering_inputs, timings
@@ -20,7 +22,7 @@ class Body:
         for step in executor.steps:
             if isinstance(step, DynamicStep):
                 self.functions[step.function.node] = step.function
-            else:
+            elif isinstance(step, GraphStage):
                 self.functions.update((job.node, job.function) for job in step.schedule.jobs)
         timing_of, links = timings(graph), Links(graph)
         self.arithmetic = {node for node in graph.nodes if timing_of[node] is Timing.BIND}

@@ -19,9 +19,9 @@ from onert_py.backends.cpu.runtime.plan import Lookup
 from onert_py.backends.cpu.runtime.runner import RESUME, STATUS
 from onert_py.errors import ExecutionError
 from onert_py.exec import Execution, Frame, IExecutor, IFunction
+from onert_py.exec.graph_stage import GraphStage
 from onert_py.exec.job import Schedule
 from onert_py.exec.memory_planner import Uses
-from onert_py.exec.stage import Stage
 from onert_py.exec.stopping import raise_if_stopped
 from onert_py.ir import INT64, Array, Graph, Node, Operand, Tensor
 from onert_py.ir.dims import Undecided
@@ -38,7 +38,7 @@ class _OffPlan(Exception):
     pass
 
 
-class NativeLoop(Stage):
+class NativeLoop(GraphStage):
     @classmethod
     def of(cls, node: Node, executors: Mapping[Graph, IExecutor]) -> NativeLoop | None:
         """None if no layer of its graphs is native."""

@@ -51,6 +51,9 @@ class NativeLayer(IFunction, Generic[OpType]):
         self._constants: dict[Operand, Constant] = {}
         self._latest: tuple[object, IFunction] | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_latest": None}
+
     @classmethod
     def check(cls, node: Node, op: Any) -> None:
         """Raise NotNative if the layer cannot run the node."""

@@ -26,6 +26,9 @@ class CodeLibrary:
         self._disk = DiskCache("cpu")
         self._loaded: dict[KernelSpec, Code] = {}
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return CodeLibrary, (self.target,)
+
     def __getitem__(self, spec: KernelSpec) -> Code:
         code = self._loaded.get(spec)
         if code is None:

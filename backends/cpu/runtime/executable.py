@@ -25,7 +25,7 @@ class Code:
     On Arm the kernel brings the instruction cache up to date as the pages become executable.
     """
 
-    def __init__(self, image: bytes) -> None:
+    def __init__(self, image: bytes | memoryview) -> None:
         self._memory: mmap.mmap | _MappedFile = mmap.mmap(-1, len(image), flags=mmap.MAP_PRIVATE)
         self._memory.write(image)
         self.address = ctypes.addressof(ctypes.c_char.from_buffer(self._memory))
@@ -43,7 +43,7 @@ class Code:
 class _MappedFile:
     """Pages that were never writable, as MemoryDenyWriteExecute demands. Python's mmap would hold a descriptor each."""
 
-    def __init__(self, image: bytes) -> None:
+    def __init__(self, image: bytes | memoryview) -> None:
         try:
             with open(os.memfd_create("onert_py"), "wb") as file:
                 file.write(image)

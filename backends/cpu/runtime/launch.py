@@ -22,7 +22,7 @@ from onert_py.backends.cpu.runtime.plan import (
     Variable,
     When,
 )
-from onert_py.backends.cpu.runtime.pool import Leader, ThreadPool
+from onert_py.backends.cpu.runtime.pool import Leader, ThreadPool, temporaries_of
 from onert_py.backends.cpu.runtime.runner import RESUME, STATUS
 from onert_py.backends.cpu.runtime.table import REGISTERS, LaunchTable
 from onert_py.exec import HOST, Execution, Frame, IFunction
@@ -30,8 +30,9 @@ from onert_py.exec.buffers import Home
 from onert_py.exec.frame import Places
 from onert_py.exec.memory import HOST_SLACK
 from onert_py.ir import Array, Operand, Shape
+from onert_py.ir.arithmetic import Evaluator
 from onert_py.ir.dims import maximum, symbol
-from onert_py.ir.size_class import Evaluator, Sizes, evaluator
+from onert_py.ir.size_class import Sizes, evaluator
 from onert_py.support.integers import round_up
 
 
@@ -67,11 +68,15 @@ class Launch(IFunction):
         return LaunchTable(calls)
 
     @cached_property
-    def numbers(self) -> Evaluator:
-        """The bytes of scratch and of shared memory, and then the table's parameters."""
+    def measures(self) -> list[int]:
+        """The bytes of a thread's scratch and of shared memory, and then the table's parameters."""
         sizes = [maximum(*dict.fromkeys(plan.sizes[where] for plan in self.plans)) for where in Temporary]
-        numbers, self.plans = evaluator([*sizes, *self.table.parameters.values()]), self.plans[:1]
-        return numbers
+        parameters, self.plans = self.table.parameters.values(), self.plans[:1]
+        return [*(round_up(size, HOST.alignment) + HOST_SLACK for size in sizes), *parameters]
+
+    @cached_property
+    def numbers(self) -> Evaluator:
+        return evaluator(self.measures)
 
     def bind(self, frame: Frame) -> LinkedLaunch:
         if frame.execution not in self._linked:
@@ -95,7 +100,8 @@ class LinkedLaunch(IFunction):
         )
         self.registers = HOST.allocate(table.register_bytes).view(np.int64)
         self._parameters = np.array(list(table.parameters), np.intp) // 8
-        self._leader = Leader(launch.pool, table.words, [self._address(base, execution) for base in table.bases])
+        addresses = [self._address(base, execution) for base in table.bases]
+        self._leader = Leader(launch.pool, table.words.ctypes.data, addresses)
         self._operands = {at: base for at, base in enumerate(table.bases) if isinstance(base, Operand)}
         self._lookups = {at: base for at, base in enumerate(table.bases) if isinstance(base, Lookup)}
         self._looked_up: dict[int, tuple[Shape, Array]] = {}
@@ -140,8 +146,8 @@ class LinkedLaunch(IFunction):
     def _resize(self, sizes: Sizes, execution: Execution) -> None:
         self._sizes = None
         numbers = self._numbers(sizes.numbers)
-        scratch, shared = (round_up(size, HOST.alignment) + HOST_SLACK for size in numbers[:2])
-        self._temporaries = _temporaries(execution, shared + scratch * self._pool.threads)
+        scratch, shared = numbers[:2]
+        self._temporaries = temporaries_of(execution, shared + scratch * self._pool.threads)
         self._leader.use(self._temporaries, shared, scratch)
         if self._table.parameters:
             self.registers[self._parameters] = numbers[2:]
@@ -161,11 +167,3 @@ class LinkedLaunch(IFunction):
         if isinstance(base, Constant):
             return base.values.ctypes.data
         return self.registers.ctypes.data if base == REGISTERS else 0
-
-
-def _temporaries(execution: Execution, size: int) -> Array:
-    """One buffer serves all the launches of an execution, since they run one at a time."""
-    buffer = execution.private.get(Temporary)
-    if buffer is None or buffer.size < size:
-        buffer = execution.private[Temporary] = HOST.allocate(size * 5 // 4)
-    return buffer

@@ -11,7 +11,8 @@ from typing import NamedTuple, Union
 import numpy as np
 
 from onert_py.backends.cpu.codegen.function import Function
-from onert_py.exec import HOST, IFunction
+from onert_py.exec import HOST, IHostFunction
+from onert_py.exec.memory import is_mapped
 from onert_py.ir import Array, Operand, Shape, Tensor
 from onert_py.ir.dims import Undecided, bounds, is_fixed, symbol
 from onert_py.support.integers import round_up
@@ -38,10 +39,13 @@ class Temporary(Enum):
 
 
 class Constant:
-    """Values that kernels read, in an aligned buffer of their own."""
+    """Values that kernels read, in an aligned buffer of their own or in a file of the cache."""
 
     def __init__(self, values: Array) -> None:
-        self.values = HOST.copy_of(values)
+        self.values = values if is_mapped(values) else HOST.copy_of(values)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Constant, (self.values,)
 
     @classmethod
     def zeros(cls, rows: int, size: int) -> Constant:
@@ -156,7 +160,7 @@ class Guard(NamedTuple):
     """Kernels cannot raise. On bad inputs they set this shared word to 1, and `explain` is then run to say why."""
 
     word: Ref
-    explain: IFunction
+    explain: IHostFunction
 
 
 @dataclass

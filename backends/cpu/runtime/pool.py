@@ -1,6 +1,6 @@
 """The threads that help with a run. They are Python threads that spend their life in native code.
 
-Compiled packages bring their own routines, so the calls made here are frozen: see docs/ahead-of-time.md.
+Compiled packages bring their own routines, so the calls made here are frozen: see docs/program-format.md.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from functools import partial
 import numpy as np
 
 from onert_py.backends.cpu.runtime.executable import Code
-from onert_py.exec import HOST
+from onert_py.exec import HOST, Execution
 from onert_py.ir import Array
 from onert_py.support.fork_safety import delaying_fork, fork_safe
 
@@ -61,10 +61,10 @@ class ThreadPool:
 
 
 class Leader:
-    """`call` runs a table. `addresses` are its regions after the fixed ones. The caller keeps all that alive."""
+    """`call` runs the table at an address. `addresses` are its regions after the fixed ones. None is kept alive."""
 
-    def __init__(self, pool: ThreadPool, table: Array, addresses: Sequence[int]) -> None:
-        row = [0, 0, _SYSCALL_ADDRESS, table.ctypes.data, pool.block.ctypes.data, *addresses]
+    def __init__(self, pool: ThreadPool, table: int, addresses: Sequence[int]) -> None:
+        row = [0, 0, _SYSCALL_ADDRESS, table, pool.block.ctypes.data, *addresses]
         self._rows = np.tile(np.array(row, np.int64), (pool.threads, 1))
         self.regions = self._rows[:, len(row) - len(addresses) :]
         """Those addresses, for each thread. They may be changed between calls."""
@@ -80,6 +80,14 @@ class Leader:
             for thread, row in enumerate(self._rows):
                 row[_SCRATCH], row[_SHARED] = start + shared + thread * scratch, start
             self._used = temporaries, shared, scratch
+
+
+def temporaries_of(execution: Execution, size: int) -> Array:
+    """One buffer serves all the launches of an execution, since they run one at a time."""
+    buffer = execution.private.get(Leader)
+    if buffer is None or buffer.size < size:
+        buffer = execution.private[Leader] = HOST.allocate(size * 5 // 4)
+    return buffer
 
 
 def _call(code: Code, block: Array, *integers: int) -> None:

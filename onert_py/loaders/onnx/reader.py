@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 import onnx
 from google.protobuf.message import DecodeError
@@ -46,7 +48,7 @@ def load_onnx(content: bytes, source: str, request: Request, read_beside: Callab
         )
         raise UnsupportedError(f"{source} uses what onert_py cannot run: {', '.join(context.unsupported)}{cure}")
     metadata = _metadata(proto)
-    return Model(graph, variables=context.variables, tensors=context.named, metadata=lambda: metadata)
+    return Model(graph, variables=context.variables, tensors=context.named, metadata=partial(replace, metadata))
 
 
 def _metadata(proto: onnx.ModelProto) -> Metadata:

@@ -47,15 +47,19 @@ def load_flatbuffer(content: bytes | memoryview, source: str, request: Request) 
         )
         raise UnsupportedError(f"{source} uses what onert_py cannot run: {', '.join(reader.unsupported)}{cure}")
     model.signature = request.signature
-    model.for_signature = lambda name: load_flatbuffer(content, source, Request(name, request.custom_ops))
+    model.for_signature = partial(_at_signature, memoryview(content), source, request.custom_ops)
     return model
+
+
+def _at_signature(content: memoryview, source: str, custom_ops: frozenset[str], name: str) -> Model:
+    return load_flatbuffer(content, source, Request(name, custom_ops))
 
 
 class Reader:
     """Reads the entry point that was asked for and what it calls, so the rest of the file may be unsupported."""
 
     def __init__(self, content: bytes | memoryview, source: str, request: Request) -> None:
-        self._metadata = partial(read_metadata, content, source)
+        self._metadata = partial(read_metadata, memoryview(content), source)
         self._request = request
         self._schema = Schema(is_circle=content[4:8] == b"CIR0")
         self._root = self._schema.table("Model").GetRootAs(content, 0)

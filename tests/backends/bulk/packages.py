@@ -2,10 +2,15 @@
 
 from unittest.mock import patch
 
+import numpy as np
+
 import onert_py
 from onert_py.backends.cpu import machine
 from onert_py.backends.cpu.backend import CpuBackend
 from onert_py.compiler.aot.package import Order, compile_package
+from onert_py.exec import HOST
+from onert_py.ir.program import Program
+from onert_py.options import Options
 from onert_py.tools.io.packages import write_package
 
 
@@ -14,7 +19,7 @@ def compiled(model, path, target="host", threads=(1,), **order):
     source = path.with_suffix(".model")
     source.write_bytes(model)
     with patch.object(machine, "_MIN_TASK_CYCLES", 1):
-        write_package(path, compile_package(Order(str(source), target, threads, **order))[0])
+        write_package(path, compile_package(Order(str(source), Options(target=target), threads, **order)).files)
     return path
 
 
@@ -33,6 +38,10 @@ def refusing(operators):
         return "refused" if set(operators) & set(node.origin) else find(backend, node)
 
     return patch.object(CpuBackend, "find_kernel", find_kernel)
+
+
+def program_of(package):
+    return Program.of("it", HOST.copy_of(np.fromfile(package / "model.program", np.uint8)))
 
 
 def trusted(package, **options):

@@ -1,6 +1,5 @@
 """What compiled packages compute."""
 
-import json
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +10,7 @@ import pytest
 import onert_py
 from onert_py.backends.cpu import host
 from onert_py.backends.cpu.target import PROCESSORS
-from tests.backends.bulk.packages import compiled, compiled_case, refusing, trusted
+from tests.backends.bulk.packages import compiled, compiled_case, program_of, refusing, trusted
 from tests.backends.opencl.networks import residual_block
 from tests.cases.control import accumulator, branch
 from tests.support.cases import assert_same, case_names, make_case, random_values
@@ -115,17 +114,17 @@ def test_an_operator_that_would_call_a_library_on_the_target_is_left_out(path):
     builder = ModelBuilder()
     scores = builder.add("SOFTMAX", [builder.input((4,))], T((4,)), "SoftmaxOptions", beta=1.0)
     model = builder.build(builder.add("CAST", [scores], T((4,), np.int64)))
-    description = json.loads((compiled(model, path, "armv7") / "model.json").read_text())
+    description = program_of(compiled(model, path, "armv7")).description
     assert [op["operators"] for op in description["ops"]] == [[0]]
 
 
-def test_control_flow_reads_what_a_bulk_op_wrote(path):
+def test_control_flow_is_compiled(path):
     builder = ModelBuilder()
     chooser, x = builder.input((1,), np.bool_), builder.input((2,))
     branches = (lambda graph, x, code=code: [apply(graph, code, x)] for code in ("NEG", "SQUARE"))
     y = branch(builder, builder, chooser, [apply(builder, "ADD", x, x)], *branches)
     session = trusted(compiled(builder.build(y), path))
-    assert backends_of(session)[:2] == ["bulk", "builtin"]
+    assert backends_of(session) == ["bulk"]
     assert [session.run([[choice], [1, 2]])[0].tolist() for choice in (True, False)] == [[-2, -4], [4, 16]]
 
 

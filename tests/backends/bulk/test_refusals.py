@@ -1,11 +1,14 @@
 """Packages that must not run."""
 
 import json
+import shutil
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 import onert_py
-from onert_py.backends.bulk import layer
+from onert_py.backends.bulk import loaded
 from onert_py.backends.cpu import host
 from tests.backends.bulk.packages import compiled, refusing, trusted
 from tests.support.graphs import chain
@@ -19,7 +22,7 @@ def package(tmp_path):
 
 @pytest.fixture
 def no_code_loads(monkeypatch):
-    monkeypatch.setattr(layer, "Code", pytest.fail)
+    monkeypatch.setattr(loaded, "Code", pytest.fail)
 
 
 @pytest.mark.parametrize("options", [{}, {"allow_native": False}, {"allow_native": "no"}])
@@ -41,12 +44,12 @@ def test_a_feature_that_the_cpu_lacks(package, monkeypatch, no_code_loads):
 
 
 def test_a_newer_format(package, no_code_loads):
-    (package / "model.json").write_text('{"version": 2}')
-    with pytest.raises(onert_py.UnsupportedError, match=r"version 2 of the compiled format.*upgrade"):
+    (package / "model.program").write_bytes(b"ONERTPRG\3" + bytes(99))
+    with pytest.raises(onert_py.UnsupportedError, match=r"version 3 of the compiled format.*upgrade"):
         trusted(package)
 
 
-@pytest.mark.parametrize("name", ["code.bin", "weights.bin", "source.tflite", "model.json"])
+@pytest.mark.parametrize("name", ["model.program", "source.tflite"])
 @pytest.mark.parametrize("damage", ["flipped", "truncated", "empty", "missing"])
 def test_a_damaged_file(package, name, damage, no_code_loads):
     content = bytearray((package / name).read_bytes())
@@ -58,14 +61,27 @@ def test_a_damaged_file(package, name, damage, no_code_loads):
         trusted(package)
 
 
-def test_the_description_may_be_laid_out_again_but_not_changed(package):
-    description = json.loads((package / "model.json").read_text())
-    (package / "model.json").write_text(json.dumps(description, indent=2), "utf-8-sig", newline="\r\n")
-    assert trusted(package).run([[[0] * 3] * 2])[0].tolist() == [[1] * 3] * 2
-    description["sizes"]["arena"] //= 2
-    (package / "model.json").write_text(json.dumps(description))
+def test_damage_anywhere_in_a_program(package, no_code_loads):
+    sound, rng = (package / "model.program").read_bytes(), np.random.default_rng(0)
+    for position in [*range(64), *rng.integers(len(sound), size=100)]:
+        content = bytearray(sound)
+        content[position] ^= 1 << rng.integers(8)
+        (package / "model.program").write_bytes(content)
+        with pytest.raises(onert_py.ModelError, match=r"damaged|upgrade"):
+            trusted(package)
+
+
+@pytest.mark.skipif(host.architecture() != "x86_64", reason="the package holds x86-64 code")
+def test_a_description_of_version_1_may_be_laid_out_again_but_not_changed(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("version_1.zip"), tmp_path)
+    (path,) = tmp_path.rglob("model.json")
+    description = json.loads(path.read_text())
+    path.write_text(json.dumps(description, indent=2), "utf-8-sig", newline="\r\n")
+    assert trusted(path.parent).run([np.full(4096, 3.0)])[0][0] == 2
+    description["sizes"]["scratch"] //= 2
+    path.write_text(json.dumps(description))
     with pytest.raises(onert_py.ModelError, match="checksum"):
-        trusted(package)
+        trusted(path.parent)
 
 
 def test_other_shapes_and_signatures(package):

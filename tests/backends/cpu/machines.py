@@ -89,7 +89,7 @@ def guarded_memory():
         patch.object(Arena, "buffer", exact_buffer),
         patch.object(memory_planner, "is_fixed", lambda size: False),  # so that only aliases share a buffer
         patch.object(memory_planner, "_taking_turns", lambda blocks: [[block] for block in blocks]),
-        patch.object(launch, "_temporaries", lambda execution, size: allocate(size, POISON)),
+        patch.object(launch, "temporaries_of", lambda execution, size: allocate(size, POISON)),
         patch.object(Leader, "use", use_with_guards),
     ):
         yield

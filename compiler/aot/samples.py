@@ -1,0 +1,99 @@
+"""Input shapes to plan a package for. Which go together is only found by trying them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
+
+from onert_py.ir import DYNAMIC, Shape
+
+LADDER = (
+    *range(8),
+    *(step << power for power in range(1, 11) for step in range(4, 8)),
+    *(1 << n for n in range(13, 21)),
+)
+"""Extents, each a quarter or less above the last while they are small."""
+_TYPICAL = 64
+_MOST_SUMS_TRIED = 24
+_BATCH = "batch"
+
+Extent = tuple[int, int]
+"""An input's position, and an axis."""
+Sizes = dict[Extent, int]
+
+
+class Sampler:
+    """`fits` plans for the inputs' shapes, if the model takes them. `limits` are the largest, where there are any.
+
+    Extents in the same place of inputs that are declared alike are taken to change together.
+    """
+
+    def __init__(
+        self, declared: Sequence[Shape], limits: Sequence[Shape | None], fits: Callable[[list[Shape]], bool]
+    ) -> None:
+        self._declared, self._limits, self._fits = declared, limits, fits
+        self._groups: dict[object, list[Extent]] = {}
+        for at, shape in enumerate(declared):
+            for axis in (axis for axis, extent in enumerate(shape) if extent == DYNAMIC):
+                self._groups.setdefault(_BATCH if axis == 0 < len(shape) - 1 else (shape, axis), []).append((at, axis))
+        self._sum: tuple[Extent, Extent] | None = None
+        """An extent that is longer than its group by another, as a mask is by the cache."""
+        self._tried: dict[tuple[Shape, ...], bool] = {}
+
+    def sweep(self, examples: Sequence[Sequence[Shape]]) -> list[list[Shape]]:
+        """Those that fitted: the examples, and what one group at a time can be changed to."""
+        extents = [extent for group in self._groups.values() for extent in group]
+        seeds = [{(at, axis): shapes[at][axis] for at, axis in extents} for shapes in examples]
+        seeds = [seed for seed in seeds if self._try(seed)] or list(self._first_fit())
+        for seed in seeds:
+            self._find_sum(seed)
+            for key in sorted(self._groups, key=lambda key: key == _BATCH):
+                group = self._groups[key]
+                alike = [extent for extent in extents if seed[extent] == seed[group[0]]]
+                for size in self._ladder(group[0]):
+                    self._try(seed | dict.fromkeys(group, size)) or self._try(seed | dict.fromkeys(alike, size))
+            for corner in product((1, 0, 2), repeat=min(len(self._groups), 3)):
+                self._try(seed | {x: size for size, group in zip(corner, self._groups.values()) for x in group})
+        return [list(shapes) for shapes, fitted in self._tried.items() if fitted]
+
+    def _first_fit(self) -> Iterator[Sizes]:
+        """With a batch of 1, and one size for all other extents, or for those of the first input."""
+        ones = {extent: 1 for group in self._groups.values() for extent in group}
+        free = [extent for extent in ones if extent not in self._groups.get(_BATCH, ())]
+        for size in sorted(LADDER[1:], key=lambda size: (size < _TYPICAL, abs(size - _TYPICAL))):
+            for chosen in free, [extent for extent in free if extent[0] == free[0][0]]:
+                seed = ones | {extent: min(size, self._limit(extent)) for extent in chosen}
+                if size == _TYPICAL:
+                    self._find_sum(seed)
+                if self._try(seed):
+                    yield seed
+                    return
+
+    def _find_sum(self, seed: Sizes) -> None:
+        free = [group for key, group in self._groups.items() if key != _BATCH]
+        sums = [(x, other[0]) for group in free for x in group[:3] for other in free if other is not group]
+        if not (self._sum or self._try(seed)):
+            self._sum = next((each for each in sums[:_MOST_SUMS_TRIED] if self._try_as_is(_summed(seed, *each))), None)
+
+    def _ladder(self, extent: Extent) -> list[int]:
+        return sorted({min(size, self._limit(extent)) for size in LADDER}, key=lambda size: size == 0)
+
+    def _limit(self, extent: Extent) -> int:
+        limits = self._limits[extent[0]]
+        return limits[extent[1]] if limits and limits[extent[1]] != DYNAMIC else LADDER[-1]
+
+    def _try(self, sizes: Sizes) -> bool:
+        return (self._sum is not None and self._try_as_is(_summed(sizes, *self._sum))) or self._try_as_is(sizes)
+
+    def _try_as_is(self, sizes: Sizes) -> bool:
+        shapes = tuple(
+            tuple(sizes.get((at, axis), extent) for axis, extent in enumerate(shape))
+            for at, shape in enumerate(self._declared)
+        )
+        if shapes not in self._tried:
+            self._tried[shapes] = all(size <= self._limit(x) for x, size in sizes.items()) and self._fits(list(shapes))
+        return self._tried[shapes]
+
+
+def _summed(sizes: Sizes, longer: Extent, by: Extent) -> Sizes:
+    return sizes | {longer: sizes[longer] + sizes[by]}

@@ -1,0 +1,1 @@
+"""The Programs of earlier starts, and the compiled models that can add to them."""
