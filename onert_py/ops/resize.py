@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from onert_py.ir import Array, Element, Op, Shape, Tensor
-from onert_py.ir.dims import is_fixed, same
+from onert_py.ir.dims import Undecided, is_fixed, reaches, same
 from onert_py.ops.quantized import divide_by_power_of_two, round_away
+from onert_py.support.integers import ceil_div
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,13 @@ class _Resize(Op):
             raise ValueError(f"an input of shape {list(x.shape)} cannot be resized to {list(size.ints())}")
         return (x.shape[0], *size.ints(), x.shape[3])
 
-    def _step(self, extent: int, count: int) -> tuple[int, int]:
+    def step(self, extent: int, count: int) -> tuple[int, int]:
         """The distance between output pixels, as a fraction of input pixels."""
-        aligned = self.align_corners and count > 1
+        aligned = self.align_corners * reaches(count, 2)
         return extent - aligned, count - aligned
 
     def _positions(self, extent: int, count: int) -> Array:
-        numerator, denominator = np.array(self._step(extent, count), np.float32)
+        numerator, denominator = np.array(self.step(extent, count), np.float32)
         return (np.arange(count, dtype=np.float32) + np.float32(self.half_pixel_centers / 2)) * (
             numerator / denominator
         )
@@ -62,10 +63,14 @@ class ResizeBilinear(_Resize):
         first, second = (np.clip(edge(positions), 0, extent - 1) for edge in (np.floor, np.ceil))
         return first.astype(np.int64), second.astype(np.int64), positions - first
 
+    def integer_step(self, extent: int, count: int) -> int:
+        """In 1024ths."""
+        numerator, denominator = self.step(extent, count)
+        return (1024 * numerator + denominator // 2) // denominator
+
     def integer_samples(self, extent: int, count: int) -> tuple[Array, Array, Array]:
         """As `samples`, with weights in 1024ths."""
-        numerator, denominator = self._step(extent, count)
-        step = (1024 * numerator + denominator // 2) // denominator
+        step = self.integer_step(extent, count)
         positions = np.arange(count, dtype=np.int64) * step + self.half_pixel_centers * (step // 2 - 512)
         first, second = (np.clip(edge >> 10, 0, extent - 1) for edge in (positions, positions + 1023))
         return first, second, positions - 1024 * first
@@ -95,13 +100,13 @@ def _cells(image: Array, rows: Array, columns: Array) -> Array:
     return image.take(rows.astype(np.intp), 1).take(columns.astype(np.intp), 2)
 
 
-_TIE = 1e-6
+TIE = 1e-6
 """A position this near to the middle of two pixels counts as a tie, as in ONNX Runtime."""
 ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "floor": np.floor,
     "ceil": np.ceil,
-    "round_prefer_floor": lambda x: np.ceil(x - 0.5 - _TIE),
-    "round_prefer_ceil": lambda x: np.floor(x + 0.5 + _TIE),
+    "round_prefer_floor": lambda x: np.ceil(x - 0.5 - TIE),
+    "round_prefer_ceil": lambda x: np.floor(x + 0.5 + TIE),
 }
 CUBIC_COEFFICIENT = -0.75
 COORDINATES = (
@@ -120,9 +125,14 @@ class Axis:
     extent: int
     count: int
     """The output's extent."""
-    length: float
-    """The same before it was rounded."""
+    scale: float | None = None
+    """What the count was rounded from, as a multiple of the extent."""
     crop: tuple[float, float] = (0, 1)
+
+    @property
+    def length(self) -> float:
+        """The count before it was rounded."""
+        return self.count if self.scale is None else self.extent * self.scale
 
     @property
     def is_kept(self) -> bool:
@@ -147,6 +157,11 @@ class Resample(Op):
     extrapolation: float = 0
     shape_inputs = (1, 2, 3)
 
+    @property
+    def support(self) -> int:
+        """How far the filter reaches to either side, before it is stretched."""
+        return 2 if self.mode == "cubic" else 1
+
     def plan(
         self, x: Tensor, region: Tensor | None = None, scales: Tensor | None = None, sizes: Tensor | None = None
     ) -> list[Axis]:
@@ -155,27 +170,27 @@ class Resample(Op):
         given = sizes if sizes and sizes.size else scales
         if not given or given.size != len(places) or not all(map(_is_amount, given.data.flat)):
             raise ValueError(f"it needs {len(places)} scales or sizes that are not negative")
-        lengths: Sequence[float]
+        factors: Sequence[float | None] = [None] * len(places)
         if given is scales:
-            factors = [int(scale) if scale % 1 == 0 else scale for scale in given.data.ravel().tolist()]
-            lengths = [extent * factor for extent, factor in zip(extents, factors)]
-            # 0.7 as float32 times 10 is just below 7.
-            counts = [int(np.float32(length)) if isinstance(length, float) else length for length in lengths]
-            if all(map(same, counts, extents)):  # ONNX Runtime copies what keeps its shape
-                lengths = counts
+            counts = list(map(_scaled, extents, given.data.ravel().tolist()))
+            if not all(map(same, counts, extents)):  # ONNX Runtime copies what keeps its shape
+                factors = given.data.ravel().tolist()
         elif self.policy == "stretch":
-            lengths = counts = list(given.ints())
+            counts = list(given.ints())
         else:
-            scale = (min if self.policy == "not_larger" else max)(map(np.divide, given.ints(), extents))
-            lengths = [extent * float(np.float32(scale)) for extent in extents]
-            counts = [int(float(np.float32(length)) + 0.5) for length in lengths]
+            ratios = map(np.divide, given.ints(), extents)
+            scale = float(np.float32((min if self.policy == "not_larger" else max)(ratios)))
+            counts, factors = (
+                [int(float(np.float32(extent * scale)) + 0.5) for extent in extents],
+                [scale] * len(places),
+            )
         crops = [(0.0, 1.0)] * len(places)
         if region and region.size and self.coordinates == "tf_crop_and_resize":
             crops = [(start, end) for start, end in region.data.reshape(2, len(places)).T.tolist()]
         if any(not extent and count for count, extent in zip(counts, extents)):
             raise ValueError(f"an input of shape {list(x.shape)} has no values to resize")
-        changed = dict(zip(places, map(Axis, extents, counts, lengths, crops)))
-        return [changed.get(at, Axis(extent, extent, extent)) for at, extent in enumerate(x.shape)]
+        changed = dict(zip(places, map(Axis, extents, counts, factors, crops)))
+        return [changed.get(at, Axis(extent, extent)) for at, extent in enumerate(x.shape)]
 
     def infer(
         self, x: Tensor, region: Tensor | None = None, scales: Tensor | None = None, sizes: Tensor | None = None
@@ -235,14 +250,15 @@ class Resample(Op):
         if self.mode == "nearest":
             return self.nearest(axis)[None], np.ones((1, axis.count))
         stretch = max(axis.extent / axis.length, 1) if self.antialias else 1
-        reach = math.ceil(stretch * (2 if self.mode == "cubic" else 1))
+        reach = math.ceil(stretch * self.support)
         positions = self.positions(axis)
         taps = np.floor(positions).astype(np.intp) + np.arange(1 - reach, reach + 1)[:, None]
         distances = np.abs(taps - positions) / stretch
         weights = cubic_weights(distances, self.cubic_coefficient) if self.mode == "cubic" else (1 - distances).clip(0)
         if self.exclude_outside:
             weights *= (taps >= 0) & (taps < axis.extent)
-        return taps.clip(0, axis.extent - 1), weights / weights.sum(0)
+        with np.errstate(invalid="ignore"):  # all the taps of an extrapolated output may lie outside
+            return taps.clip(0, axis.extent - 1), weights / weights.sum(0)
 
     def _interpolated(self, lines: Array, axis: Axis) -> Array:
         taps, weights = self.taps(axis)
@@ -255,6 +271,24 @@ def cubic_weights(distances: Array, a: float = CUBIC_COEFFICIENT) -> Array:
     near = ((a + 2) * distances - (a + 3)) * distances**2 + 1
     far = a * (((distances - 5) * distances + 8) * distances - 4)
     return np.where(distances <= 1, near, np.where(distances < 2, far, 0))
+
+
+def _scaled(extent: int, scale: float) -> int:
+    """The product is rounded to float32 first, since 0.7 as float32 times 10 is just below 7."""
+    if scale % 1 == 0:
+        return extent * int(scale)
+    if is_fixed(extent):
+        return int(np.float32(extent * scale))
+    # In units of 1 / denominator, float32's spacing doubles at each power of two from 2**24 on. The rounding reaches
+    # the next whole number just if that is within half a spacing.
+    numerator, denominator = scale.as_integer_ratio()
+    doublings = min(denominator.bit_length() - 2, 28)
+    if denominator > 2**40 or extent * numerator >= 2 ** (24 + doublings):
+        raise Undecided
+    half_spacing = sum(
+        reaches(extent, ceil_div(2 ** (24 + each), numerator)) * ceil_div(2**each, 2) for each in range(doublings)
+    )
+    return (extent * numerator + half_spacing) // denominator
 
 
 def _is_amount(value: Any) -> bool:

@@ -8,14 +8,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from onert_py.backends.cpu.codegen.fixed_point import divide_ties_away
+from onert_py.backends.cpu.codegen.values import Type
 from onert_py.backends.cpu.convolution.window_op import TiledWindowOp, TileRun, even_runs
 from onert_py.backends.cpu.formula.tensor_values import NARROW, TensorValue
 from onert_py.backends.cpu.kernels.depthwise import Pooling
+from onert_py.backends.cpu.kernels.tables import CellCounts
 from onert_py.backends.cpu.kernels.tiled import Tiled, TileFields
+from onert_py.backends.cpu.planning.tables import tabulated
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
 from onert_py.backends.cpu.runtime.plan import (
     Constant,
+    Plan,
     Ref,
     Temporary,
 )
@@ -60,13 +64,21 @@ class PoolWindowOp(TiledWindowOp):
             return TensorValue(out, result.clamp(*self.pool.activation))
         return TensorValue(out, result, stored_bounds(out, self.pool.activation))
 
-    def own_epilogue_inputs(self, extents: Shape) -> list[View]:
+    def own_epilogue_inputs(self, plan: Plan, extents: Shape) -> list[View]:
         if self.pool.kind != "Average":
             return []
         if not is_fixed(*extents) and self.window.is_valid:
             return [View(Ref(Constant(np.array(math.prod(self.kernel), self._count_type))), (0, 0, 0, 0))]
-        counts = Ref.computed(lambda *numbers: self.pool.cell_counts(numbers).astype(self._count_type), *extents)
-        return [View.broadcast(counts, (1, *self.window.output_extents(extents, self.kernel), 1), 4)]
+        rows, pixels = self.window.output_extents(extents, self.kernel)
+        return [View.broadcast(self._cell_counts(plan, extents, (rows, pixels)), (1, rows, pixels, 1), 4)]
+
+    def _cell_counts(self, plan: Plan, extents: Shape, outputs: Shape) -> Ref:
+        window, arguments = self.window, list[int]()
+        for axis, (before, after) in enumerate(window.pads(extents, self.kernel)):
+            arguments += outputs[axis], self.kernel[axis], window.strides[axis], window.dilations[axis]
+            arguments += (0, before + extents[axis] + after) if self.pool.counts_padding else (-before, extents[axis])
+        kernel, size = CellCounts(Type.of(self._count_type)), 4 * (outputs[0] + 1) * outputs[1]
+        return tabulated(plan, lambda: self.pool.cell_counts(extents).astype(self._count_type), kernel, arguments, size)
 
     def tile_runs(self, columns: range) -> list[TileRun]:
         return even_runs(columns, self.granule, NO_WEIGHTS, 0, np.dtype(self.input_dtype).itemsize)

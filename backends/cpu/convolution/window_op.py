@@ -18,6 +18,7 @@ from onert_py.backends.cpu.runtime.plan import (
     Call,
     Choice,
     KernelSpec,
+    Plan,
     Ref,
     Task,
     when,
@@ -110,7 +111,7 @@ class WindowOp(ABC):
         """Shorter bands would be slow. The rows that one band leaves to the next are copied, for one."""
         return min(max(self.window.spans(self.kernel)[0] - self.window.strides[0], 1), _MAX_FORCED_BAND)
 
-    def own_epilogue_inputs(self, extents: Shape) -> list[View]:
+    def own_epilogue_inputs(self, plan: Plan, extents: Shape) -> list[View]:
         """What `head_result` reads besides the sums, as [image, row, pixel, channel], for an input of these extents."""
         return []
 

@@ -15,7 +15,6 @@ from onert_py.backends.cpu.flow.storage import Storage
 from onert_py.backends.cpu.layers.base import NativeLayer
 from onert_py.backends.cpu.machine import Machine
 from onert_py.backends.cpu.runtime.launch import Launch
-from onert_py.backends.cpu.runtime.plan import Lookup
 from onert_py.backends.cpu.runtime.runner import RESUME, STATUS
 from onert_py.errors import ExecutionError
 from onert_py.exec import Execution, Frame, IExecutor, IFunction
@@ -80,9 +79,6 @@ class NativeLoop(GraphStage):
             first = [Tensor.holding(values, x.element) for x, values in zip(self.inputs, example)]
             plan = inliner.plan(self._node, lambda: first, self._passes)
             launch = self._machine.launch(plan)
-            lookups = (base for base in launch.table.bases if isinstance(base, Lookup))
-            if any(inliner.values.vary(*lookup.extents) for lookup in lookups):
-                raise Undecided
         except (Undecided, ExecutionError):
             inliner.values.checks()  # they are no conditions on the class of sizes
             tensors.update((x, Tensor.holding(np.empty(0, x.element.dtype))) for x in self.outputs)

@@ -99,7 +99,9 @@ class ChainLayer(NativeLayer[Op]):
 
     def add_to(self, plan: Plan, tensors: Tensors, x: Ref, output: Ref) -> None:
         source, epilogue_inputs = self._source(plan, tensors, x)
-        steps = [self._bound_op(each, tensors, epilogue_inputs if each is self.ops[0] else []) for each in self.ops]
+        steps = [
+            self._bound_op(plan, each, tensors, epilogue_inputs if each is self.ops[0] else []) for each in self.ops
+        ]
         dtype, first, last = self._source_element.dtype, self.ops[0], self.members[-1].output
         pitch = tensors.pitch(first.head.input(0))
         needs_dense_rows = not first.channelwise and first.kernel[1] > 1  # a row of its taps is one run of memory
@@ -124,7 +126,7 @@ class ChainLayer(NativeLayer[Op]):
         values, *parameters = self._quantizer.add_to(plan, x, count, tensors[head.input(0)].size // count)
         return values, [View.broadcast(ref, rows, 4, output) for ref in parameters]
 
-    def _bound_op(self, op: WindowOp, tensors: Tensors, epilogue_inputs: list[View]) -> BoundWindowOp:
+    def _bound_op(self, plan: Plan, op: WindowOp, tensors: Tensors, epilogue_inputs: list[View]) -> BoundWindowOp:
         head = op.head
         source, output = tensors[head.input(0)].shape, tensors[head.output].shape
         require(tensors[op.output].shape == output, "an elementwise op broadcasts the window op's output")
@@ -147,7 +149,7 @@ class ChainLayer(NativeLayer[Op]):
                 return BoundWindowOp(op, (1, pixels, 1, channels), (1, pixels, 1, output[-1]), epilogue_inputs)
             require(not is_matrix, "an elementwise op broadcasts along some of the rows")
         return BoundWindowOp(
-            op, (*source[:3], channels), output, [*op.own_epilogue_inputs(source[1:3]), *epilogue_inputs]
+            op, (*source[:3], channels), output, [*op.own_epilogue_inputs(plan, source[1:3]), *epilogue_inputs]
         )
 
 

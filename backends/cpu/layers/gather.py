@@ -12,9 +12,11 @@ import numpy as np
 from onert_py.backends.cpu.codegen.values import Type
 from onert_py.backends.cpu.kernels.formula import BoundFormula, Recorder
 from onert_py.backends.cpu.kernels.offsets import Offsets
+from onert_py.backends.cpu.kernels.tables import Multiples
 from onert_py.backends.cpu.layers.base import NativeLayer
 from onert_py.backends.cpu.planning.maps import copier, map_cycles, map_kernel, map_tasks
 from onert_py.backends.cpu.planning.spans import Span, shared_out
+from onert_py.backends.cpu.planning.tables import tabulated
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
 from onert_py.backends.cpu.runtime.plan import (
@@ -163,7 +165,7 @@ def element_offsets(layer: NativeLayer[AlongAxis], tensors: Tensors, plan: Plan)
     for at, (extent, stride) in enumerate(zip(indices.shape, strides)):
         if at != axis and not same(extent, 1):
             steps = tuple(8 * (each == at) for each in range(x.rank))
-            terms.append(View(Ref.computed(_multiples, extent, stride), steps))
+            terms.append(View(_multiples(plan, extent, stride), steps))
     if len(terms) == 1:
         return along
     offsets = View.dense(plan.reserve(8 * indices.size, Temporary.SHARED), indices.shape, 8)
@@ -171,8 +173,8 @@ def element_offsets(layer: NativeLayer[AlongAxis], tensors: Tensors, plan: Plan)
     return offsets.ref
 
 
-def _multiples(count: int, step: int) -> Array:
-    return np.arange(count, dtype=np.int64) * step
+def _multiples(plan: Plan, count: int, step: int) -> Ref:
+    return tabulated(plan, lambda: np.arange(count, dtype=np.int64) * step, Multiples(), (count, step), 8 * count)
 
 
 @cache

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import math
-from functools import partial
 
 import numpy as np
 
 from onert_py.backends.cpu.codegen.values import Type
-from onert_py.backends.cpu.kernels.resampling import Resampling, tap_table
+from onert_py.backends.cpu.kernels.resampling import Resampling, TapTable, tap_table, tap_table_bytes
 from onert_py.backends.cpu.layers.base import NativeLayer
 from onert_py.backends.cpu.planning.copies import whole_copy
 from onert_py.backends.cpu.planning.spans import Span, chosen, fitting, shared_out
 from onert_py.backends.cpu.refusal import require
 from onert_py.backends.cpu.runtime.plan import Call, Constant, Plan, Ref, Task, Temporary
 from onert_py.ir import FLOAT32, Array, Node, Shape, Tensor
-from onert_py.ir.dims import same
+from onert_py.ir.dims import Undecided, maximum, reaches, same
 from onert_py.ir.shapes import Tensors
-from onert_py.ops.resize import Resample
+from onert_py.ops.resize import TIE, Resample
+from onert_py.support.integers import ceil_div
 
 
 class ResampleLayer(NativeLayer[Resample]):
@@ -27,19 +27,18 @@ class ResampleLayer(NativeLayer[Resample]):
         require(x == FLOAT32 or (op.mode == "nearest" and x.dtype.itemsize <= 8), f"no kernel for {x}")
 
     def plan(self, tensors: Tensors) -> Plan:
-        inputs, wanted, plan = tensors.inputs_of(self.node), tensors[self.node.output].shape, Plan()
+        wanted, plan = tensors[self.node.output].shape, Plan()
         x, source, output = (
             tensors[self.node.input(0)],
             self.ref(self.node.input(0), tensors),
             self.ref(self.node.output, tensors),
         )
-        dims = list(dict.fromkeys(dim for each in inputs if each for dim in each.dims()))
         shape, axes = x.shape, self._changed_axes(tensors)
         for axis in axes:
             following = (*shape[:axis], wanted[axis], *shape[axis + 1 :])
             size = math.prod(following) * x.dtype.itemsize
             target = output if axis == axes[-1] else plan.reserve(size, Temporary.SHARED)
-            table = Ref.computed(partial(self._table, inputs, dims, axis), *dims)
+            table = self._table(plan, tensors, axis)
             plan.calls += self._along(axis, shape, wanted[axis], (source, table, target))
             shape, source = following, target
         return plan if axes else Plan(whole_copy(x, source, output, self.machine))
@@ -47,15 +46,50 @@ class ResampleLayer(NativeLayer[Resample]):
     def _changed_axes(self, tensors: Tensors) -> list[int]:
         """With those that might change. Resampling an axis that is kept only copies it."""
         x, out, scales = tensors[self.node.input(0)], tensors[self.node.output], self.node.optional_input(2)
-        named = [x.axis(axis) for axis in self.op.axes or range(x.rank)]
+        named = self._named_axes(x)
         is_exact = self.op.coordinates != "tf_crop_and_resize" and self.op.policy == "stretch"
         if scales and scales.data is not None and scales.data.size == len(named):
             return sorted(axis for axis, scale in zip(named, scales.data.flat) if scale != 1 or not is_exact)
         return sorted(at for at in named if scales or not is_exact or not same(x.shape[at], out.shape[at]))
 
-    def _table(self, inputs: list[Tensor | None], dims: list[int], at: int, *numbers: int) -> Array:
-        number_of = dict(zip(dims, numbers))
-        x, *arguments = (each and each.with_numbers(lambda dim: number_of.get(dim, dim)) for each in inputs)
+    def _named_axes(self, x: Tensor) -> list[int]:
+        return [x.axis(axis) for axis in self.op.axes or range(x.rank)]
+
+    def _table(self, plan: Plan, tensors: Tensors, axis: int) -> Ref:
+        inputs = tensors.inputs_of(self.node)
+        if not any(each and each.is_symbolic for each in inputs):
+            return Ref(Constant(self._known_table(inputs, axis)))
+        if self.op.policy != "stretch":
+            raise Undecided
+        x, out = tensors[self.node.input(0)], tensors[self.node.output]
+        region, scales, sizes = [*inputs, None, None, None][1:4]
+        named, constants = self._named_axes(x), Ref(Constant(np.float32([0, 1])))
+        place, extent, count = named.index(axis), x.shape[axis], out.shape[axis]
+        scale, is_scaled, crop = constants, 0, [constants, constants.at(4)]
+        if region and region.size and self.op.coordinates == "tf_crop_and_resize":
+            crop = [self._floats(1, tensors).at(4 * at) for at in (place, len(named) + place)]
+        if scales and not (sizes and sizes.size):
+            changes = (maximum(a - b, b - a) for a, b in zip(x.shape, out.shape))
+            scale, is_scaled = self._floats(2, tensors).at(4 * place), reaches(sum(changes), 1)
+        taps = self._most_taps(extent, count)
+        table = plan.reserve(tap_table_bytes(taps, count), Temporary.SHARED)
+        plan.calls.append(Call(TapTable(self.op, TIE), [table, extent, count, taps, is_scaled, scale, *crop]))
+        return table
+
+    def _floats(self, at: int, tensors: Tensors) -> Ref:
+        if self.node.input(at).element != FLOAT32:
+            raise Undecided
+        return self.ref(self.node.input(at), tensors)
+
+    def _most_taps(self, extent: int, count: int) -> int:
+        """The length that the count was rounded from falls short of it by float32's rounding at most."""
+        if self.op.mode == "nearest":
+            return 1
+        reach = self.op.support
+        return 2 * (maximum(ceil_div(reach * extent, count) + 1, reach) if self.op.antialias else reach)
+
+    def _known_table(self, inputs: list[Tensor | None], at: int) -> Array:
+        x, *arguments = inputs
         assert x
         axis = self.op.plan(x, *arguments)[at]
         if axis.is_kept:

@@ -11,9 +11,11 @@ import numpy as np
 from onert_py.backends.cpu.codegen.values import F32, I32, I64, Value
 from onert_py.backends.cpu.formula.tensor_values import NARROW, TensorValue
 from onert_py.backends.cpu.kernels.formula import BoundFormula, Expr, Recorder
+from onert_py.backends.cpu.kernels.tables import ResizeSamples
 from onert_py.backends.cpu.layers.base import NativeLayer
 from onert_py.backends.cpu.planning.maps import copier, map_cycles, map_kernel
 from onert_py.backends.cpu.planning.spans import Span, shared_out
+from onert_py.backends.cpu.planning.tables import tabulated
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
 from onert_py.backends.cpu.runtime.plan import (
@@ -41,11 +43,12 @@ class ResizeLayer(NativeLayer[ResizeBilinear | ResizeNearest]):
         source, output = self.view(self.node.input(0), tensors), self.view(self.node.output, tensors)
         formula = copier(x.dtype.itemsize) if isinstance(self.op, ResizeNearest) else _blend(x.element)
         taps = range(1 if isinstance(self.op, ResizeNearest) else 2)
-        axes = list(zip(x.shape[1:3], shape[1:3], source.strides[1:3]))
-        rows, pixels = ([Ref.computed(partial(self._offsets, tap), *axis) for tap in taps] for axis in axes)
+        plan = Plan()
+        tables = {axis: self._table(plan, x.shape[axis], source.strides[axis], shape[axis]) for axis in (1, 2)}
+        rows, pixels = ([table.at(8 * tap * shape[axis]) for tap in taps] for axis, table in tables.items())
         corners = list(product(pixels, rows))
         strides = [(4, 0), (0, 4)] if len(taps) > 1 else []
-        weights = [View(Ref.computed(self._weights, *axis[:2]), each) for axis, each in zip(axes, strides)]
+        weights = [View(tables[axis].at(16 * shape[axis]), each) for axis, each in zip(tables, strides)]
         indexed = tuple((slot, loop) for slot in range(len(corners)) for loop in (1, 2))
         broadcast = (False,) * len(corners) + (True,) * len(weights)
         kernel = map_kernel(formula.code, shape[3], broadcast, self.machine.target, indexed)
@@ -60,18 +63,29 @@ class ResizeLayer(NativeLayer[ResizeBilinear | ResizeNearest]):
             return [Call(kernel, [*arguments, output.at(0, part.start).ref, *output.strides[:3]])]
 
         count = self.machine.task_count(math.prod(shape), map_cycles(formula.code, self.machine.target))
-        return Plan(shared_out(shape[1], count, task))
+        plan.calls += shared_out(shape[1], count, task)
+        return plan
 
-    def _offsets(self, tap: int, extent: int, count: int, stride: int) -> Array:
-        return self._samples(extent, count)[tap].astype(np.int64) * stride
+    def _table(self, plan: Plan, extent: int, stride: int, count: int) -> Ref:
+        op = self.op
+        if isinstance(op, ResizeNearest):
+            kind, step = "nearest", op.step(extent, count)
+        elif self._is_signed:
+            kind, step = "integer", (op.integer_step(extent, count), 1024)
+        else:
+            kind, step = "float", op.step(extent, count)
+        kernel, values = ResizeSamples(kind, op.align_corners, op.half_pixel_centers), self._samples
+        return tabulated(
+            plan, partial(values, extent, stride, count), kernel, (extent, stride, count, *step), 20 * count
+        )
 
-    def _weights(self, extent: int, count: int) -> Array:
-        return self._samples(extent, count)[-1].astype(np.int32 if self._is_signed else np.float32)
-
-    def _samples(self, extent: int, count: int) -> tuple[Array, ...]:
+    def _samples(self, extent: int, stride: int, count: int) -> Array:
+        """As ResizeSamples writes them."""
         if isinstance(self.op, ResizeNearest):
-            return (self.op.sources(extent, count),)
-        return (self.op.integer_samples if self._is_signed else self.op.samples)(extent, count)
+            return self.op.sources(extent, count) * stride
+        first, second, weights = (self.op.integer_samples if self._is_signed else self.op.samples)(extent, count)
+        parts = first * stride, second * stride, weights.astype(np.int32 if self._is_signed else np.float32)
+        return np.concatenate([part.view(np.uint8) for part in parts])
 
     @property
     def _is_signed(self) -> bool:

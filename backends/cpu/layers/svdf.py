@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 import numpy as np
 
 from onert_py.backends.cpu.codegen.values import F32, I32
@@ -18,10 +16,13 @@ from onert_py.backends.cpu.planning.row_passes import RowPasses
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
 from onert_py.backends.cpu.runtime.plan import (
+    Constant,
     Plan,
     Ref,
+    Temporary,
 )
-from onert_py.ir import FLOAT32, INT32, Node
+from onert_py.ir import FLOAT32, INT32, Array, Node
+from onert_py.ir.dims import is_fixed
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.convolution import FullyConnected
 from onert_py.ops.svdf import SVDF
@@ -59,17 +60,15 @@ class SVDFLayer(NativeLayer[SVDF]):
             plan.calls += copy_tasks((tensors[state].size - 1,), old.at(1), new, size, self.machine)
         last = View(new.at(memory - 1).ref, (memory * size,))
         plan.calls += copy_tasks((batch * filters,), newest, last, size, self.machine)
-        self._filter(batch, units, new.ref, self.ref(self.node.output, tensors)).add_to(plan)
+        self._filter(plan, batch, units, new.ref, self.ref(self.node.output, tensors)).add_to(plan)
         return plan
 
-    def _filter(self, batch: int, units: int, memories: Ref, output: Ref) -> RowPasses:
+    def _filter(self, plan: Plan, batch: int, units: int, memories: Ref, output: Ref) -> RowPasses:
         op, out = self.op, self.node.output.element
         times, state, bias = self.node.input(2).tensor, self.node.input(3).element, self.node.optional_input(4)
         wide, values = (INT32, times.centered()) if out.quantized else (FLOAT32, times.real())
         offsets = np.zeros(units) if not bias else bias.tensor.data if out.quantized else bias.tensor.real()
-        weights, biases = (
-            Ref.computed(partial(np.tile, x.ravel().astype(wide.dtype)), batch) for x in (values, offsets)
-        )
+        weights, biases = (self._repeated(plan, x.ravel().astype(wide.dtype), batch) for x in (values, offsets))
 
         def weighted(memory: TensorValue, weight: TensorValue) -> Expr:
             return (memory.centered() if out.quantized else memory.wide) * weight.wide
@@ -85,6 +84,14 @@ class SVDFLayer(NativeLayer[SVDF]):
         total = rows.fold("Sum", I32 if out.quantized else F32, weighted, *factors)
         rows.map(result, total, rows.column(biases, wide), into=rows.column(output, out))
         return rows
+
+    def _repeated(self, plan: Plan, values: Array, batch: int) -> Ref:
+        if is_fixed(batch):
+            return Ref(Constant(np.tile(values, batch)))
+        shape, size = (batch, values.size), values.itemsize
+        copies = View.dense(plan.reserve(batch * values.nbytes, Temporary.SHARED), shape, size)
+        plan.calls += copy_tasks(shape, View(Ref(Constant(values)), (0, size)), copies, size, self.machine)
+        return copies.ref
 
 
 def _features(node: Node) -> Node:

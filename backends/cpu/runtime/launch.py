@@ -15,7 +15,6 @@ from onert_py.backends.cpu.runtime.plan import (
     KernelSpec,
     Leave,
     Let,
-    Lookup,
     Plan,
     Task,
     Temporary,
@@ -29,7 +28,7 @@ from onert_py.exec import HOST, Execution, Frame, IFunction
 from onert_py.exec.buffers import Home
 from onert_py.exec.frame import Places
 from onert_py.exec.memory import HOST_SLACK
-from onert_py.ir import Array, Operand, Shape
+from onert_py.ir import Array, Operand
 from onert_py.ir.arithmetic import Evaluator
 from onert_py.ir.dims import maximum, symbol
 from onert_py.ir.size_class import Sizes, evaluator
@@ -103,8 +102,6 @@ class LinkedLaunch(IFunction):
         addresses = [self._address(base, execution) for base in table.bases]
         self._leader = Leader(launch.pool, table.words.ctypes.data, addresses)
         self._operands = {at: base for at, base in enumerate(table.bases) if isinstance(base, Operand)}
-        self._lookups = {at: base for at, base in enumerate(table.bases) if isinstance(base, Lookup)}
-        self._looked_up: dict[int, tuple[Shape, Array]] = {}
         self._homes: Mapping[Operand, Home] | None = None
         self._sizes: Sizes | None = None
         self._addresses: Array | None = None
@@ -151,11 +148,6 @@ class LinkedLaunch(IFunction):
         self._leader.use(self._temporaries, shared, scratch)
         if self._table.parameters:
             self.registers[self._parameters] = numbers[2:]
-        for region, lookup in self._lookups.items():
-            extents = tuple(map(sizes.of, lookup.extents))
-            if region not in self._looked_up or self._looked_up[region][0] != extents:
-                self._looked_up[region] = extents, HOST.copy_of(lookup.function(*extents))
-                self._leader.regions[:, region] = self._looked_up[region][1].ctypes.data
         self._sizes = sizes
 
     def _address(self, base: object, execution: Execution) -> int:

@@ -53,14 +53,6 @@ class Constant:
         return cls(np.broadcast_to(np.uint8(0), (rows, size)))
 
 
-@dataclass(frozen=True, eq=False)
-class Lookup:
-    """Values that Python works out from some extents, whenever those change."""
-
-    function: Callable[..., Array]
-    extents: Shape
-
-
 @dataclass(frozen=True)
 class Variable:
     name: str
@@ -72,7 +64,7 @@ class Ref(NamedTuple):
     A Tensor is one that holds Dims. The launch writes out their numbers.
     """
 
-    base: Operand | Constant | Lookup | Tensor | Variable | Temporary
+    base: Operand | Constant | Tensor | Variable | Temporary
     offset: int = 0
 
     @classmethod
@@ -81,11 +73,6 @@ class Ref(NamedTuple):
         if tensor.values is None:
             return cls(operand)
         return cls(tensor if tensor.holds_dims else Constant(tensor.values))
-
-    @classmethod
-    def computed(cls, function: Callable[..., Array], *extents: int) -> Ref:
-        """Of what the function gives for the extents' numbers."""
-        return cls(Constant(function(*extents)) if is_fixed(*extents) else Lookup(function, extents))
 
     def at(self, offset: int) -> Ref:
         return Ref(self.base, self.offset + offset)
