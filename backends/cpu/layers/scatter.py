@@ -30,6 +30,8 @@ from onert_py.ops.scatter import ScatterElements, ScatterND
 class ScatterLayer(CopyingLayer[ScatterND | ScatterElements]):
     """One thread writes the updates in order, so the last of several for one place stays."""
 
+    takes_empty = True
+
     @classmethod
     def check(cls, node: Node, op: ScatterND | ScatterElements) -> None:
         dtype = node.output.element.dtype
@@ -48,6 +50,9 @@ class ScatterLayer(CopyingLayer[ScatterND | ScatterElements]):
     def _update(self, tensors: Tensors) -> Plan:
         """The calls that change an output which already holds the input's values."""
         (x, indices, updates), plan = (tensors[each] for each in self.node.present_inputs), Plan()
+        if not updates.size:
+            return plan
+        require(indices.size > 0, "there are no indices")
         size = x.dtype.itemsize
         if isinstance(self.op, ScatterElements):
             picks, inner = indices.size, 1
