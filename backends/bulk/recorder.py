@@ -146,8 +146,6 @@ class Recorder:
             elif isinstance(base, Operand):
                 buffer, offset = plan.memory.homes[base]
                 regions[base] = FIRST_BUFFER + buffer, offset
-            elif base not in regions:
-                raise NotCompiled({})
         return {
             "table": [CODE, self._code.add(launch.table.words.tobytes())],
             "regions": [number for base in bases for number in regions[base]],

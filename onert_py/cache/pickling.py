@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import io
 import pickle
+import pkgutil
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -58,10 +60,12 @@ class _Contents:
 class _Pickler(pickle.Pickler):
     def __init__(self, stream: io.BytesIO, contents: _Contents) -> None:
         super().__init__(stream, pickle.HIGHEST_PROTOCOL)
-        self._contents = contents
+        self._contents, self._constants = contents, _module_constants()
 
     def reducer_override(self, value: Any) -> Any:
         kind = type(value)
+        if id(value) in self._constants:
+            return pkgutil.resolve_name, (self._constants[id(value)],)
         if kind is np.ndarray and value.nbytes >= LEAST_STORED_BYTES and not value.dtype.hasobject:
             place = self._contents.place_of(value)
             return (_stored_array, (*place, value.shape, value.dtype, value.strides)) if place else NotImplemented
@@ -82,6 +86,17 @@ class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         """It supplies the first argument of this module's functions."""
         return self._bound[name] if module == __name__ else super().find_class(module, name)
+
+
+def _module_constants() -> dict[int, str]:
+    """Our modules' objects, by identity. Code compares with some by `is`, which a copy would fail."""
+    modules = [(name, module) for name, module in sys.modules.copy().items() if name.startswith("onert_py.")]
+    return {
+        id(value): f"{name}:{key}"
+        for name, module in reversed(modules)
+        for key, value in vars(module).copy().items()
+        if key.isupper() and not callable(value)
+    }
 
 
 def _stored_array(

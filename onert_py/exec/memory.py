@@ -74,9 +74,6 @@ class HostMemory(Memory):
     name = "host"
     alignment = HOST_ALIGNMENT
 
-    def __reduce__(self) -> str:
-        return "HOST"
-
     def allocate(self, size: int) -> Array:
         return _aligned(np.zeros, size)[0]
 
