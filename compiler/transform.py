@@ -31,14 +31,18 @@ def transform(roots: Sequence[Graph], transformers: Sequence[GraphTransformer], 
                 write_to_workspace(path, to_dot([graph], constants=options.graph_dot_dump > 1))
         pending = [each for each in pending if not each.should_only_apply_once]
         if not changed:
-            return
+            break
+    for graph in with_subgraphs(roots) if round_ else ():
+        verify(graph)
 
 
 def _apply(transformer: GraphTransformer, graph: Graph) -> bool:
+    """Verifying takes as long as most transformers, so ours are only checked together, at the end."""
     if not transformer.apply(graph):
         return False
     try:
-        verify(graph)
+        if not type(transformer).__module__.startswith("onert_py."):
+            verify(graph)
     except ModelError as error:
         raise ModelError(f"the transformer {transformer.name} left a broken graph: {error}") from error
     return True
