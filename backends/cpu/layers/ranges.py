@@ -19,7 +19,9 @@ class RangeLayer(NativeLayer[Range]):
     @classmethod
     def check(cls, node: Node, op: Range) -> None:
         out = node.output.element
-        is_plain = out.dtype.name in WIDE and not out.quantized and all(x.element == out for x in node.present_inputs)
+        is_plain = (
+            out.dtype.name in WIDE and not out.quantized and node.input(0).element == out == node.input(2).element
+        )
         require(is_plain, f"no kernel for {out}")
 
     def pack(self, expected: Tensors | None) -> None:
