@@ -6,14 +6,16 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from onert_py.errors import InputError, OptionError
-from onert_py.ir import DYNAMIC, Array, Element, Operand, Quantization, Shape, Tensor
-from onert_py.ops.quantized import round_away
+from onert_py.ir import DYNAMIC, Array, Element, Quantization, Shape, Tensor
+
+if TYPE_CHECKING:
+    from onert_py.ir import Operand
 
 Inputs = Sequence[ArrayLike] | Mapping[str, ArrayLike]
 _MOST_LISTED = 5
@@ -34,6 +36,8 @@ class TensorInfo:
 
     def quantize(self, real: ArrayLike) -> Array:
         """Real numbers as the tensor stores them: rounded with ties away from zero, and clamped to its type."""
+        from onert_py.ops.quantized import round_away  # a start from the cache needs no op
+
         values = self._numbers(real)
         if self.quantization is None:
             return values.astype(self.dtype) if self.dtype.kind not in "iu" else _converted(values, self, typed=True)

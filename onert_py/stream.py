@@ -6,6 +6,7 @@ import threading
 import weakref
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +14,7 @@ from numpy.typing import ArrayLike
 from onert_py.carried import Carried, Feedback, zeros
 from onert_py.entry_points import EntryPoint
 from onert_py.errors import InputError, OnertError
-from onert_py.exec import Execution, IExecutor, Observer
+from onert_py.exec import Execution, IExecutor
 from onert_py.exec.execution import GivenUp, Shortcut
 from onert_py.exec.memory import place_of
 from onert_py.exec.stage import arena_bytes
@@ -22,6 +23,9 @@ from onert_py.interface import InputChecker, Inputs, TensorInfo, position_of, sh
 from onert_py.ir import Array, Shape
 from onert_py.state import State
 from onert_py.support.siblings import Siblings
+
+if TYPE_CHECKING:
+    from onert_py.exec import Observer
 
 _MAX_CHOICES_OF_OUTPUTS = 16
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from onert_py.exec.exchange import Recycler
 from onert_py.exec.memory import HOST, Memory
-from onert_py.ir import Operand
+
+if TYPE_CHECKING:
+    from onert_py.ir import Operand
 
 MAX_ARENA_BYTES = 1 << 36
 EXCHANGED_BYTES = 32 << 10

@@ -7,12 +7,15 @@ import threading
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from onert_py.exec.memory import HOST
-from onert_py.exec.observers import Observer
-from onert_py.ir import Array, Graph, Node, Shape
+from onert_py.ir import Array, Shape
 from onert_py.support.fork_safety import fork_safe
+
+if TYPE_CHECKING:
+    from onert_py.exec.observers import Observer
+    from onert_py.ir import Graph, Node
 
 Shortcut = Callable[[Any], list[Array] | None]
 """Runs a list of arrays of certain shapes and types. Given anything else it does nothing, and returns None."""

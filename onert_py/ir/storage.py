@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from onert_py.ir.graph import Operand
 from onert_py.ir.types import Element, Shape
+
+if TYPE_CHECKING:
+    from onert_py.ir.graph import Operand
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,13 @@ from collections.abc import Callable, Sequence
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from onert_py.entry_points import SharedModel
 from onert_py.errors import ModelError
-from onert_py.exec.profile import Profile
 from onert_py.interface import misnamed
 from onert_py.ir import Array
 from onert_py.litert.errors import ModelValueError, OptionValueError, TensorValueError
@@ -26,6 +25,9 @@ from onert_py.loaders.formats import read_model_file
 from onert_py.options import MAX_THREADS
 from onert_py.plugin.custom import CustomKernel, op_types
 from onert_py.session import Placement, Session
+
+if TYPE_CHECKING:
+    from onert_py.exec.profile import Profile
 
 _NO_DELEGATES = (
     "onert_py runs no delegates, so neither Coral nor an NPU; leave the delegate out and use a model that was not "

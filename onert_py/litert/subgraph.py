@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -14,7 +14,6 @@ from numpy.typing import ArrayLike, DTypeLike
 from onert_py.errors import InputError, OnertError
 from onert_py.exec import HOST
 from onert_py.exec.buffers import EXCHANGED_BYTES
-from onert_py.exec.profile import Profile
 from onert_py.interface import shapes_agree
 from onert_py.ir import DYNAMIC, Array, Shape
 from onert_py.litert.errors import TensorValueError
@@ -22,6 +21,9 @@ from onert_py.litert.file import Details, ModelFile
 from onert_py.loaders import Request, load
 from onert_py.resizable import ResizableSession
 from onert_py.session import Placement, Session
+
+if TYPE_CHECKING:
+    from onert_py.exec.profile import Profile
 
 _NOT_READY = "Invoke called on model that is not ready; call allocate_tensors() first"
 _VARIABLE_TENSOR = re.compile(r"\d+:\d+")

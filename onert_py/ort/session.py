@@ -6,12 +6,11 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from onert_py.errors import ExecutionError, InputError, OptionError
-from onert_py.exec.profile import Profile
 from onert_py.exec.stopping import cancellable
 from onert_py.interface import no_such
 from onert_py.ir import Array
@@ -25,6 +24,9 @@ from onert_py.ort.file import Model, ModelFile, ModelMetadata, NodeArg
 from onert_py.ort.options import RunOptions, SessionOptions
 from onert_py.ort.values import OrtValue
 from onert_py.session import Placement, Session
+
+if TYPE_CHECKING:
+    from onert_py.exec.profile import Profile
 
 Providers = Sequence[str | tuple[str, Mapping[str, Any]]]
 _ALLOW_SPINNING = "session.intra_op.allow_spinning"
