@@ -51,7 +51,7 @@ def _dispatch(argv: Sequence[str]) -> int:
     for name, summary in COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if name in argv[:1]:
-            command = import_module(f"onert_py.tools.commands.{name}")
+            command = import_module(f"onert_py.tools.commands.{name.replace('-', '_')}")
             subparser.add_argument("--json", action="store_true", help="print the report as JSON")
             command.add_arguments(subparser)
     args = parser.parse_args(argv)

@@ -13,6 +13,7 @@ COMMANDS = {
     "bench": "time a model beside the other runtimes that are installed, and check every result",
     "pack": "make an nnpackage from model files",
     "compile": "compile a model ahead of time, for a board that has no LLVM",
+    "c-library": "write the source of a C library that runs compiled packages without Python",
     "devices": "show what this machine offers, and the cure for what it lacks",
     "cache": "show or clear the cache of compiled code",
 }
