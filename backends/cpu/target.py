@@ -30,6 +30,11 @@ class Target:
         return self.architecture == "armv7"
 
     @property
+    def divides_slowly(self) -> bool:
+        """A division takes many times as long as a fused multiply-add, which the target has."""
+        return self.architecture == "aarch64"
+
+    @property
     def vector_bytes(self) -> int:
         return 4 * self.lanes
 

@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
-from onert_py.backends.cpu.codegen.dot import I8I8, I8MM, U8I8, integer_dot
+from onert_py.backends.cpu.codegen.dot import Dot, added_in_pairs, byte_dot, multiplied_in_pairs
 from onert_py.backends.cpu.codegen.values import F32, I8, I16, I32, I64, Type, Value
 from onert_py.backends.cpu.codegen.vectors import split, x86
 from onert_py.backends.cpu.target import Target
@@ -87,7 +87,7 @@ class UnsignedQuads(BlockDot):
         return shifted & ((1 << self.bits) - 1)
 
     def add(self, partial: Value, inputs: Value, weights: Value) -> Value:
-        return U8I8.add(partial, weights, inputs)
+        return Dot.U8I8.add(partial, weights, inputs)
 
 
 class UnsignedPairs(UnsignedQuads):
@@ -101,10 +101,10 @@ class UnsignedPairs(UnsignedQuads):
         return I16 * (2 * target.lanes)
 
     def add(self, partial: Value, inputs: Value, weights: Value) -> Value:
-        return partial + _multiplied_in_pairs(weights, inputs)
+        return partial + multiplied_in_pairs(weights, inputs)
 
     def totals(self, partials: list[list[Value]]) -> list[list[Value]]:
-        return [[_added_in_pairs(partial) for partial in row] for row in partials]
+        return [[added_in_pairs(partial) for partial in row] for row in partials]
 
 
 class SignedPairs(BlockDot):
@@ -118,7 +118,7 @@ class SignedPairs(BlockDot):
             signed = (weights < 0).select(-inputs, inputs)
         else:
             signed = x86("psign.b", I8, inputs, weights, since="ssse3")
-        return partial + _added_in_pairs(_multiplied_in_pairs(abs(weights), signed))
+        return partial + added_in_pairs(multiplied_in_pairs(abs(weights), signed))
 
 
 class SignedQuads(BlockDot):
@@ -133,7 +133,7 @@ class SignedQuads(BlockDot):
         return raised & -self.factor if field else raised
 
     def add(self, partial: Value, inputs: Value, weights: Value) -> Value:
-        return I8I8.add(partial, inputs, weights)
+        return Dot.I8I8.add(partial, inputs, weights)
 
 
 class SignedMatrices(SignedQuads):
@@ -151,7 +151,7 @@ class SignedMatrices(SignedQuads):
         return (rows + 1) // 2, 2 * vectors
 
     def add(self, partial: Value, inputs: Value, weights: Value) -> Value:
-        return I8MM.add(partial, inputs, weights)
+        return Dot.I8MM.add(partial, inputs, weights)
 
     def totals(self, partials: list[list[Value]]) -> list[list[Value]]:
         return [
@@ -180,17 +180,17 @@ class WideningPairs(BlockDot):
         return partial + inputs.to(I16) * weights.to(I16)
 
     def totals(self, partials: list[list[Value]]) -> list[list[Value]]:
-        return [[_added_in_pairs(partial) for partial in row] for row in partials]
+        return [[added_in_pairs(partial) for partial in row] for row in partials]
 
 
 def block_dot(target: Target, bits: int) -> BlockDot:
     """The fastest exact one."""
-    dot = integer_dot(target, bytes_suffice=True, matrices=True)
-    if dot is U8I8:
+    dot = byte_dot(target, matrices=True)
+    if dot is Dot.U8I8:
         return UnsignedQuads(bits)
     if not target.is_arm:
         return SignedPairs(bits) if bits == 8 else UnsignedPairs(bits)
-    return SignedMatrices(bits) if dot is I8MM else SignedQuads(bits) if dot is I8I8 else WideningPairs(bits)
+    return SignedMatrices(bits) if dot is Dot.I8MM else SignedQuads(bits) if dot is Dot.I8I8 else WideningPairs(bits)
 
 
 def real_weights(codes: Value, bits: int, position: int) -> list[Value]:
@@ -198,17 +198,3 @@ def real_weights(codes: Value, bits: int, position: int) -> list[Value]:
     field, byte = divmod(position, 4)
     raised = codes.bits_as(I32) << (32 - bits - 8 * byte - bits * field)
     return split((raised >> (32 - bits)).to(F32), codes.f.target.lanes)
-
-
-def _multiplied_in_pairs(unsigned: Value, signed: Value) -> Value:
-    return x86("pmaddubs.w" if unsigned.type.size == 64 else "pmadd.ub.sw", I16, unsigned, signed, since="ssse3")
-
-
-def _added_in_pairs(words: Value) -> Value:
-    f, result = words.f, I32 * (words.lanes // 2)
-    if f.target.is_arm:
-        name = "arm.neon.vpaddls" if f.target.is_armv7 else "aarch64.neon.saddlp"
-        return f.call(f"llvm.{name}.v4i32.v8i16", result, words)
-    if words.type.size == 16:
-        return f.call("llvm.x86.sse2.pmadd.wd", result, words, words.like(1))
-    return x86("pmadd.wd" if words.type.size == 32 else "pmaddw.d", I32, words, words.like(1))

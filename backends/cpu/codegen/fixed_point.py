@@ -5,7 +5,12 @@ from __future__ import annotations
 import math
 
 from onert_py.backends.cpu.codegen.values import F32, I1, I32, I64, Value
-from onert_py.backends.cpu.codegen.vectors import gather, per_register, resized
+from onert_py.backends.cpu.codegen.vectors import gather, narrow, per_register, resized
+
+_WHOLE_STEPS = 1.5 * 2**23
+"""Round here, a float32 has no fraction, so its bits count in ones."""
+NEAREST_BIAS = 0x4B400000
+"""The bits of that number."""
 
 
 def doubling_high_multiply(x: Value, multiplier: Value) -> Value:
@@ -39,15 +44,25 @@ def _even_products(a: Value, b: Value) -> Value:
     return ((a.bits_as(I64) << 32) >> 32) * ((b.bits_as(I64) << 32) >> 32)
 
 
-def shift_ties_up(x: Value, shift: Value) -> Value:
-    """Arm only."""
+def scale_ties_up(x: Value, exponent: Value) -> Value:
+    """Arm only: x * 2**exponent, for exponents up to 0."""
     name = "arm.neon.vrshifts" if x.f.target.is_armv7 else "aarch64.neon.srshl"
-    return per_register(lambda a, b: a.intrinsic(name, b), x, -shift)
+    return per_register(lambda a, b: a.intrinsic(name, b), x, exponent)
+
+
+def lower_negatives(x: Value) -> Value:
+    """Less 1 where negative, so that ties which then go up have gone away from zero. x must be above -2**31."""
+    return x + (x >> 31)
+
+
+def shifted_to_words(x: Value, shift: int) -> Value:
+    """x >> shift as int16, saturating."""
+    return narrow(x >> shift if shift else x, "int16")
 
 
 def shift_ties_away(x: Value, shift: Value) -> Value:
     if x.f.target.is_arm:
-        return shift_ties_up(x.intrinsic("sadd.sat", (x & -shift) >> 31), shift)
+        return scale_ties_up(x.intrinsic("sadd.sat", (x & -shift) >> 31), -shift)
     mask = (x.like(1) << shift) - 1
     return (x >> shift) - ((x & mask) + (x >> 31) > mask >> 1).to(I32)
 
@@ -62,6 +77,22 @@ def to_int32(x: Value) -> Value:
     """Whole floats as integers, bounded far outside any narrow type. NaN gives the lower bound."""
     bound = 2**30
     return (x > -bound).select(x, -bound).at_most(bound).to(I32)
+
+
+def biased_nearest(x: Value, is_finite: bool) -> Value:
+    """NEAREST_BIAS plus the nearest integer, ties to even. NaN, and all beyond 2**22, give one far outside 16 bits.
+
+    If x `is_finite`, the result may be any negative number, so the bias must be taken off with saturation.
+    """
+    bounded = x if is_finite else (x > -(2**22)).select(x, -(2**22))
+    return (bounded + _WHOLE_STEPS).bits_as(I32)
+
+
+def quotient(x: Value, divisor: Value, reciprocal: Value) -> Value:
+    """x / divisor to the last bit, from the rounded 1 / divisor (Markstein), if nothing overflows or underflows."""
+    estimate = x * reciprocal
+    remainder = (-estimate).intrinsic("fma", divisor, x)
+    return remainder.intrinsic("fma", reciprocal, estimate)
 
 
 def divide_ties_away(x: Value, divisor: Value) -> Value:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from onert_py.backends.cpu.codegen.values import I32, I64, POINTER, Type, Value
@@ -76,6 +76,18 @@ class Function:
         """Into the level-2 cache. Any address will do."""
         reading, into_level_2, data = (self.literal(I32, flag) for flag in (0, 2, 1))
         self.call_void("llvm.prefetch.p0", address, reading, into_level_2, data)
+
+    def fence(self, finished: Sequence[Value]) -> None:
+        """Arm only, and no instruction: these registers are computed before any later load or `held_back` value.
+
+        LLVM starts work early to hide latencies, even where it must then spill a tile's sums.
+        """
+        constraints = ",".join("w" for _ in finished)
+        self.do(f'call void asm sideeffect "", "{constraints}"({", ".join(map(str, finished))})')
+
+    def held_back(self, register: Value) -> Value:
+        """The same value, which nothing can use until the fences before it are passed."""
+        return self.emit(register.type, f'call {register.type} asm sideeffect "", "=w,0"({register})')
 
     def _declared(self, name: str, result: Type | str, arguments: tuple[Value, ...]) -> str:
         self._declarations[name] = f"declare {result} @{name}({', '.join(str(each.type) for each in arguments)})"

@@ -47,9 +47,10 @@ class Type:
         return f"<{self.lanes} x {scalar}>" if self.lanes else scalar
 
 
-_SCALAR_NAMES = {("f", 32): "float", ("f", 64): "double", ("p", 0): "ptr"}
+_SCALAR_NAMES = {("f", 16): "half", ("f", 32): "float", ("f", 64): "double", ("p", 0): "ptr"}
 I1, I8, I16, I32, I64 = (Type("i", bits) for bits in (1, 8, 16, 32, 64))
-F32, F64, POINTER = Type("f", 32), Type("f", 64), Type("p", 0)
+F16, F32, F64 = (Type("f", bits) for bits in (16, 32, 64))
+POINTER = Type("p", 0)
 
 
 class Value:
@@ -63,7 +64,7 @@ class Value:
     @classmethod
     def literal(cls, f: Function, type: Type, number: float) -> Value:
         if type.kind == "f":
-            exact = float(np.float32(number)) if type.bits == 32 else number
+            exact = float(np.array(number, f"float{type.bits}"))
             text = "0x" + struct.pack(">d", exact).hex()
         else:
             text = str(int(number))

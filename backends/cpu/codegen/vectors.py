@@ -8,6 +8,8 @@ import numpy as np
 
 from onert_py.backends.cpu.codegen.values import I1, I8, I16, I32, I64, Type, Value
 
+_QUARTERS = 0, 64, 128, 192
+
 
 def split(vector: Value, lanes: int) -> list[Value]:
     if vector.lanes <= lanes:
@@ -88,10 +90,10 @@ def lane_sums(vectors: Sequence[Value]) -> Value:
 
 
 def narrow(vector: Value, dtype: str) -> Value:
-    """From int32 to int16, int8 or uint8, saturating."""
+    """From int32, or on Arm from int16, to int16, int8 or uint8, saturating."""
     target, wanted = vector.f.target, Type.of(dtype)
     if target.is_arm or vector.lanes < target.lanes:
-        words = vector.at_least(-(2**15)).at_most(2**15 - 1).to(I16)
+        words = vector if vector.type.bits == 16 else vector.at_least(-(2**15)).at_most(2**15 - 1).to(I16)
         limits = np.iinfo(dtype)
         return words if wanted == I16 else words.at_least(limits.min).at_most(limits.max).to(I8)
     per_pack = 32 // wanted.bits
@@ -132,9 +134,9 @@ def look_up(indices: Value, table: Value) -> Value:
     f, size = indices.f, indices.f.target.vector_bytes
 
     def neon(index: Value) -> Value:
-        result = index
-        for start in range(0, 256, 64):
-            quarter = [(table + (start + at)).load(index.type) for at in range(0, 64, 16)]
+        first, *others = ([(table + (start + at)).load(index.type) for at in (0, 16, 32, 48)] for start in _QUARTERS)
+        result = f.call("llvm.aarch64.neon.tbl4.v16i8", index.type, *first, index)
+        for start, quarter in zip(_QUARTERS[1:], others):
             result = f.call("llvm.aarch64.neon.tbx4.v16i8", index.type, result, *quarter, index ^ (start ^ 128) - 128)
         return result
 

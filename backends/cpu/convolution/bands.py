@@ -62,7 +62,7 @@ class BoundWindowOp:
 
     def cycles_per_pixel(self, columns: int) -> float:
         per_vector = self.op.cycles_per_vector() + len(self.op.formula.code.steps) / 4
-        return ceil_div(columns, self.op.target.lanes) * per_vector
+        return ceil_div(columns, self.op.lanes) * per_vector
 
 
 @dataclass
@@ -103,7 +103,7 @@ class Chain:
         """Rows, pixels and channels of each step's buffer, for bands of output rows and blocks of columns."""
         shapes = []
         for step in reversed(self.steps):
-            band, channels, lanes = step.rows_read(Span(0, band)).size, step.source[3], step.op.target.lanes
+            band, channels, lanes = step.rows_read(Span(0, band)).size, step.source[3], step.op.lanes
             if step.op.channelwise:
                 channels = block or channels
                 channels += -channels % lanes * (channels > lanes)  # keeps the vectors aligned
@@ -111,7 +111,12 @@ class Chain:
         return shapes[::-1]
 
     def scratch_bytes(self, band: int) -> int:
-        return self.steps[-1].op.scratch_bytes(band, self.steps[-1].output[2])
+        """The steps take turns in it."""
+        sizes = []
+        for step in reversed(self.steps):
+            sizes.append(step.op.scratch_bytes(band, step.output[2]))
+            band = step.rows_read(Span(0, band)).size
+        return maximum(0, *sizes)
 
     def buffer_bytes(self, band: int, block: int | None) -> int:
         shapes = self.buffer_shapes(band, block)

@@ -7,9 +7,9 @@ import math
 import numpy as np
 
 from onert_py.backends.cpu.codegen.arithmetic import round_even
-from onert_py.backends.cpu.codegen.fixed_point import round_away, to_int32
-from onert_py.backends.cpu.codegen.values import F32, F64, Value
-from onert_py.backends.cpu.formula.tensor_values import TensorValue
+from onert_py.backends.cpu.codegen.fixed_point import NEAREST_BIAS, biased_nearest, quotient, round_away, to_int32
+from onert_py.backends.cpu.codegen.values import F32, F64, I32, Value
+from onert_py.backends.cpu.formula.tensor_values import MODERATE, TensorValue
 from onert_py.backends.cpu.kernels.formula import BoundFormula, Expr, Recorder
 from onert_py.backends.cpu.machine import Machine
 from onert_py.backends.cpu.planning.maps import map_tasks
@@ -96,9 +96,19 @@ class InputQuantizer:
         recorder = Recorder()
         x, factor, zero_point = (recorder.input(np.float32) for _ in range(3))
         if self._rule in (DynamicRange.SYMMETRIC, DynamicRange.ASYMMETRIC):
-            steps = (x * factor + zero_point).apply(round_away)
+            steps = (x * factor + zero_point).apply(round_away).apply(to_int32)
         else:
-            steps = (x / factor).apply(round_even) + zero_point
+            ratio = _ratio(x, factor) if self._machine.target.divides_slowly else x / factor
+            steps = ratio.apply(biased_nearest, False) + (zero_point.to(I32) - NEAREST_BIAS)
         if centers:
-            return TensorValue(Element.of(dtype), (steps.clamp(-128, 127) - zero_point).apply(to_int32)).bound()
-        return TensorValue(Element.of(np.int8), steps.apply(to_int32), (-128, 127)).bound(dtype)
+            return TensorValue(Element.of(dtype), steps.clamp(-128, 127) - zero_point.to(I32)).bound()
+        return TensorValue(Element.of(np.int8), steps, (-128, 127)).bound(dtype)
+
+
+def _ratio(x: Expr, scale: Expr) -> Expr:
+    """x / scale, for x within the range that gave the scale. A power of two first makes the scale MODERATE."""
+    boost = scale.apply(Value.__gt__, MODERATE).apply(Value.select, scale.apply(Value.like, 1 / MODERATE), 1)
+    boost = scale.apply(Value.__lt__, 1 / MODERATE).apply(Value.select, scale.apply(Value.like, MODERATE**1.5), boost)
+    divisor = scale * boost
+    finite = divisor.clamp(-np.inf, float(np.finfo(np.float32).max))
+    return (x * boost).apply(quotient, finite, divisor.apply(Value.__rtruediv__, 1))

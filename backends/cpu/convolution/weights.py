@@ -6,10 +6,9 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from onert_py.backends.cpu.codegen.arithmetic import round_even
-from onert_py.backends.cpu.codegen.dot import FLOATS, Dot, integer_dot
-from onert_py.backends.cpu.codegen.fixed_point import to_int32
+from onert_py.backends.cpu.codegen.dot import Dot, word_dot
 from onert_py.backends.cpu.codegen.values import F32, F64, I32
+from onert_py.backends.cpu.convolution.byte_weights import Product, as_bytes, fits
 from onert_py.backends.cpu.formula.tensor_values import NARROW, TensorValue, requantized, sign_offset
 from onert_py.backends.cpu.kernels.block_quantizer import STEP
 from onert_py.backends.cpu.kernels.formula import Expr
@@ -69,6 +68,8 @@ class Weights(ABC):
     values: Array
     biases: Array
     """What the sums start from."""
+    offsets: Array | None = None
+    """For each output, what its `values` lack of the true weights. It lets weights with a zero point stay bytes."""
     fill: float = 0
     """The input value that stands for zero."""
     keeps_small = False
@@ -81,28 +82,34 @@ class Weights(ABC):
         self.bias = bias.tensor if bias else Tensor.holding(np.zeros(self.tensor.shape[0], np.int32))
 
     @staticmethod
-    def of(node: Node, target: Target, matrices: bool) -> Weights:
-        """With `matrices`, the dot product may be one that handles two pixels at once."""
+    def of(node: Node, target: Target, product: Product) -> Weights:
         assert isinstance(node.op, Weighted)
         if node.input(0).element.quantized:
-            return IntegerWeights(node, target, matrices)
-        return DynamicRangeWeights(node, target, matrices) if node.op.dynamic_range else FloatWeights(node, target)
+            return IntegerWeights(node, target, product)
+        return DynamicRangeWeights(node, target, product) if node.op.dynamic_range else FloatWeights(node, target)
 
     @abstractmethod
     def result(self, sums: Expr, tiles_start_even: bool) -> TensorValue: ...
 
+    def _take_integers(self, product: Product, inputs_are_bytes: bool) -> Array:
+        """Choose the dot product and the values. Returns the sum of each output's true weights."""
+        centered = _centered(self.tensor)
+        in_bytes = as_bytes(centered, self.node, self.target, product) if inputs_are_bytes else None
+        self.dot, self.values, self.offsets = in_bytes or (word_dot(self.target), centered, None)
+        return _row_sums(centered)
+
     def narrowest(self) -> str:
         """The smallest type that holds the values."""
-        if self.values.dtype.kind == "f" or not _fits(self.values, 8):
+        if self.values.dtype.kind == "f" or not fits(self.values, 8):
             return self.dot.weight
         quantization = self.tensor.element.quantization
-        return "int4" if quantization and quantization.bits == 4 and _fits(self.values, 4) else "int8"
+        return "int4" if quantization and quantization.bits == 4 and fits(self.values, 4) else "int8"
 
 
 class FloatWeights(Weights):
     def __init__(self, node: Node, target: Target) -> None:
         super().__init__(node, target)
-        self.dot, self.biases = FLOATS, self.bias.real().ravel().astype(np.float32)
+        self.dot, self.biases = Dot.FLOATS, self.bias.real().ravel().astype(np.float32)
         self.values = self.tensor.real().astype(np.float32, copy=False)
 
     def result(self, sums: Expr, tiles_start_even: bool) -> TensorValue:
@@ -110,18 +117,17 @@ class FloatWeights(Weights):
 
 
 class IntegerWeights(Weights):
-    def __init__(self, node: Node, target: Target, matrices: bool) -> None:
+    def __init__(self, node: Node, target: Target, product: Product) -> None:
         super().__init__(node, target)
         self._x = x = node.input(0).element
-        self.values = _centered(self.tensor)
-        self.dot = integer_dot(target, x.dtype.itemsize == 1 and _fits(self.values, 8), matrices)
+        row_sums = self._take_integers(product, inputs_are_bytes=x.dtype.itemsize == 1)
         self.fill = fill = x.zero_point + sign_offset(x.dtype.name, self.dot.input)
         self.keeps_small = self.narrowest() == "int4"
         wraps = x.dtype.itemsize == 1 or self.op.narrow_sums or self.op.rounding is Rounding.TWICE
         self._adds_bias_late = node.output.element.quantized and (not wraps or self.bias.dtype.kind == "f")
         early = 0 if self._adds_bias_late else self.bias.data.ravel().astype(np.int64)
         # With the zero point folded into the bias, the loop is a bare dot product. Sums may wrap on their way.
-        self.biases = (early - fill * _row_sums(self.values)).astype(np.int32)
+        self.biases = (early - fill * row_sums).astype(np.int32)
 
     def result(self, sums: Expr, tiles_start_even: bool) -> TensorValue:
         out, constant = self.node.output.element, sums.recorder.constant
@@ -132,7 +138,7 @@ class IntegerWeights(Weights):
             steps = sums.to(F32) * constant(rescale.factors, np.float32) + constant(
                 bias_in_steps(self.bias, out), np.float32
             )
-            return TensorValue.saturated(steps.apply(round_even).apply(to_int32), out, self.op.activation)
+            return TensorValue.nearest(steps, out, self.op.activation)
         if self._adds_bias_late:
             sums = sums.to(F64) + constant(self.bias.data.ravel(), np.float64)
         return requantized(sums, rescale, out, self.op.activation, self.target, len(self.values) * tiles_start_even)
@@ -143,22 +149,21 @@ class DynamicRangeWeights(Weights):
 
     keeps_small = True
 
-    def __init__(self, node: Node, target: Target, matrices: bool) -> None:
+    def __init__(self, node: Node, target: Target, product: Product) -> None:
         super().__init__(node, target)
-        self.values = _centered(self.tensor)
         window = self.op.window if isinstance(self.op, Conv) else None
         is_unpadded = not window or not any(map(any, window.pads((1, 1), self.tensor.shape[1:3])))
         # Padding would have to hold a zero point that only the run knows, so such inputs are centered, in 16 bits.
-        self.dot = integer_dot(target, is_unpadded and _fits(self.values, 8), matrices)
+        self._row_sums = self._take_integers(product, inputs_are_bytes=is_unpadded)
         self.centers_input = self.dot.input == "int16"
-        self.biases = (-sign_offset("int8", self.dot.input) * _row_sums(self.values)).astype(np.int32)
+        self.biases = (-sign_offset("int8", self.dot.input) * self._row_sums).astype(np.int32)
 
     def result(self, sums: Expr, tiles_start_even: bool) -> TensorValue:
         recorder, quantization = sums.recorder, self.tensor.element.quantization
         assert quantization
         scale, zero_point = recorder.input(np.float32), recorder.input(np.float32)
         if not self.centers_input:
-            sums -= zero_point.to(I32) * recorder.constant(_row_sums(self.values), np.int32)
+            sums -= zero_point.to(I32) * recorder.constant(self._row_sums, np.int32)
         real = sums.to(F32) * (scale * recorder.constant(quantization.scales, np.float32))
         return TensorValue(
             FLOAT32, (real + recorder.constant(self.bias.real().ravel(), np.float32)).clamp(*self.op.activation)
@@ -175,7 +180,3 @@ def _centered(weights: Tensor) -> Array:
 
 def _row_sums(values: Array) -> Array:
     return values.reshape(len(values), -1).sum(axis=1, dtype=np.int64)
-
-
-def _fits(values: Array, bits: int) -> bool:
-    return int(values.min()) >= -(2 ** (bits - 1)) and int(values.max()) < 2 ** (bits - 1)

@@ -90,6 +90,8 @@ class WindowOp(ABC):
         self.head, *self.epilogue = nodes
         self.output = nodes[-1].output
         self.target = target
+        self.lanes = target.lanes
+        """The sums in a register."""
         self.builder = FormulaBuilder(target)
 
     @abstractmethod

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from onert_py.backends.cpu.codegen.dot import FLOATS
-from onert_py.backends.cpu.convolution.direct import WeightedWindowOp, gemm_pixels, groups_of
+from onert_py.backends.cpu.codegen.dot import Dot
+from onert_py.backends.cpu.convolution.byte_weights import Product, groups_of
+from onert_py.backends.cpu.convolution.direct import WeightedWindowOp, gemm_pixels
 from onert_py.backends.cpu.convolution.window_op import Patch, TileRun, even_runs, tile_heights, tiled_call
 from onert_py.backends.cpu.kernels.formula import Recorder
 from onert_py.backends.cpu.kernels.gemm import PackedGemm
@@ -60,7 +61,7 @@ class WinogradConvolution(WeightedWindowOp):
     channelwise = False
 
     def __init__(self, nodes: Sequence[Node], target: Target, side: int) -> None:
-        super().__init__(nodes, target, matrices=False)
+        super().__init__(nodes, target, Product.MATRIX)
         self.row_granule = self._side = side
         self._points = (side + 2) ** 2
         self.granule = target.tile_vectors * target.lanes
@@ -115,10 +116,10 @@ class WinogradConvolution(WeightedWindowOp):
 
     def _products(self, first: int, width: int, squares: int, views: list[View]) -> Call:
         """One matrix product for each point, which the kernel takes for its tiles of columns."""
-        heights, number = tile_heights(squares, gemm_pixels(self.target, FLOATS, "float32", width // self.target.lanes))
+        heights, number = tile_heights(squares, gemm_pixels(self.target, self.dot, "float32", width // self.lanes))
         step, epilogue, prefetches = self._square_bytes, self._unchanged.code, self.weight_bytes > 256 << 10
         kernels = [
-            PackedGemm(height, width, step, epilogue, (), FLOATS, "float32", (1, 1), 0, self.depth, prefetches)
+            PackedGemm(height, width, step, epilogue, (), Dot.FLOATS, "float32", (1, 1), 0, self.depth, prefetches)
             for height in heights
         ]
         run = TileRun(0, width, self._points, *self._panels[first], 0, self._point_bytes)

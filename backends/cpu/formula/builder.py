@@ -11,14 +11,13 @@ from onert_py.backends.cpu.codegen.arithmetic import (
     COMPLEX_OPS,
     FLOAT_OPS,
     PARTIAL_INTEGER_OPS,
-    round_even,
     small_power,
 )
 from onert_py.backends.cpu.codegen.half import to_half
 from onert_py.backends.cpu.codegen.values import F32, I32, I64, Type, Value
 from onert_py.backends.cpu.codegen.vectors import gather, look_up
 from onert_py.backends.cpu.formula.linear_sum import linear_sum
-from onert_py.backends.cpu.formula.tensor_values import NARROW, WIDE, TensorValue, rescaled
+from onert_py.backends.cpu.formula.tensor_values import NARROW, WIDE, TensorValue, divided, rescaled
 from onert_py.backends.cpu.kernels.formula import Expr, Recorder
 from onert_py.backends.cpu.refusal import NotNative, require
 from onert_py.backends.cpu.target import Target
@@ -205,9 +204,10 @@ class FormulaBuilder:
         return number.centered().to(F32) * self.recorder.constant(number.element.scale, np.float32)
 
     def _from_real(self, real: Expr, out: Element, rounding: Rounding, activation: Bounds = UNBOUNDED) -> TensorValue:
-        steps = real / self.recorder.constant(out.scale, np.float32)
-        whole = steps.apply(round_even if rounding is Rounding.FLOAT32_EVEN else fixed_point.round_away)
-        return TensorValue.saturated(whole.apply(fixed_point.to_int32), out, activation)
+        steps = divided(real, out.scale, self.target)
+        if rounding is Rounding.FLOAT32_EVEN:
+            return TensorValue.nearest(steps, out, activation)
+        return TensorValue.saturated(steps.apply(fixed_point.round_away).apply(fixed_point.to_int32), out, activation)
 
     def _cast(self, number: TensorValue, out: Element) -> TensorValue:
         value = number.value()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from onert_py.ops.quantized import UNBOUNDED, Bounds, Rescale, Rounding, stored_
 
 NARROW = ("int8", "uint8", "int16")
 WIDE = ("float32", "int32", "int64")
+MODERATE = 2.0**60
+"""Between this and its reciprocal, a divisor is safe for fixed_point.quotient."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,14 @@ class TensorValue:
         """From output steps, which lack the zero point."""
         return cls(out, steps + steps.recorder.constant(out.zero_point, np.int32), stored_bounds(out, activation))
 
+    @classmethod
+    def nearest(cls, steps: Expr, out: Element, activation: Bounds = UNBOUNDED, is_finite: bool = False) -> TensorValue:
+        """From float32 output steps, with ties to even. `is_finite` saves an instruction on Arm, and only there."""
+        bias = steps.recorder.constant(fixed_point.NEAREST_BIAS - out.zero_point, np.int32)
+        biased = steps.apply(fixed_point.biased_nearest, is_finite)
+        wide = biased.apply(Value.intrinsic, "ssub.sat", bias) if is_finite else biased - bias
+        return cls(out, wide, stored_bounds(out, activation))
+
     def value(self) -> Expr:
         if self.bounds is None:
             return self.wide
@@ -60,11 +70,7 @@ class TensorValue:
             return self.value()
         if self.narrow:
             return self.narrow
-        dtype = "uint8" if self.element.dtype.kind == "b" else self.element.dtype.name
-        term = self.wide.apply(narrow, dtype)
-        if self.bounds in (None, Element.of(dtype).limits):
-            return term
-        return term.apply(clamp_stored, *(term.recorder.constant(bound, dtype) for bound in self.bounds or ()), dtype)
+        return _narrowed(self.wide, "uint8" if self.element.dtype.kind == "b" else self.element.dtype.name, self.bounds)
 
     def bound(self, dtype: str | None = None) -> BoundFormula:
         """Ends the formula with this value, in its own dtype or in the one that a dot product wants.
@@ -79,6 +85,22 @@ class TensorValue:
         else:
             term = self.stored().apply(Value.__xor__, -128)
         return term.recorder.finish(term, dtype or own)
+
+
+def _narrowed(x: Expr, dtype: str, bounds: tuple[int, int] | None) -> Expr:
+    term = x.apply(narrow, dtype)
+    if bounds in (None, Element.of(dtype).limits):
+        return term
+    return term.apply(clamp_stored, *(term.recorder.constant(bound, dtype) for bound in bounds or ()), dtype)
+
+
+def divided(x: Expr, scale: float, target: Target) -> Expr:
+    """x / scale in float32, as far as 2**20 either way."""
+    constant, divisor = x.recorder.constant, np.float32(scale)
+    if not target.divides_slowly or not 1 / MODERATE < divisor < MODERATE:
+        return x / constant(divisor, np.float32)
+    bounded = x.clamp(*(constant(bound * divisor, np.float32) for bound in (-(2**20), 2**20)))
+    return bounded.apply(fixed_point.quotient, constant(divisor, np.float32), constant(1 / divisor, np.float32))
 
 
 def sign_offset(own: str, wanted: str) -> int:
@@ -112,14 +134,19 @@ def rescaled(x: Expr, rescale: Rescale, target: Target, ties_may_go_up: bool = F
     high = x.apply(fixed_point.doubling_high_multiply, constant(multiplier, np.int32))
     if (exponent >= 0).all():
         return high
-    divide = fixed_point.shift_ties_up if ties_may_go_up and target.is_arm else fixed_point.shift_ties_away
-    return high.apply(divide, constant(np.maximum(-exponent, 0), np.int32))
+    if target.is_arm and (ties_may_go_up or (exponent < 0).all()):
+        lowered = high if ties_may_go_up else high.apply(fixed_point.lower_negatives)
+        return lowered.apply(fixed_point.scale_ties_up, constant(np.minimum(exponent, 0), np.int32))
+    return high.apply(fixed_point.shift_ties_away, constant(np.maximum(-exponent, 0), np.int32))
 
 
 def requantized(
     sums: Expr, rescale: Rescale, out: Element, activation: Bounds, target: Target, columns: int
 ) -> TensorValue:
     """A convolution's sums as output values. `columns` is 0 if a tile may start at an odd column."""
+    if rescale.rounding is Rounding.FLOAT32_EVEN:
+        steps = sums.to(F32) * sums.recorder.constant(rescale.factors, np.float32)
+        return TensorValue.nearest(steps, out, activation, target.is_arm and bool(rescale.factors.max() < MODERATE))
     bounds = stored_bounds(out, activation)
     # The second rounding sends negative ties down, but after a ReLU nothing negative is left to tell.
     rectifies = bounds[0] >= out.zero_point
@@ -127,7 +154,27 @@ def requantized(
         multiplier, exponent = (np.broadcast_to(part, columns) for part in rescale.fixed_point())
         if exponent.max() < 0:
             return _rounded_at_once(sums, multiplier, -exponent, out, bounds)
-    return TensorValue.saturated(rescaled(sums, rescale, target, rectifies), out, activation)
+    result = TensorValue.saturated(rescaled(sums, rescale, target, rectifies), out, activation)
+    if target.is_arm and rescale.rounding is Rounding.TWICE and out.dtype.itemsize == 1:
+        return replace(result, narrow=_finished_in_words(sums, rescale, out, bounds, rectifies))
+    return result
+
+
+def _finished_in_words(
+    sums: Expr, rescale: Rescale, out: Element, bounds: tuple[int, int], rectifies: bool
+) -> Expr | None:
+    """Arm shifts as it narrows, by one count for all lanes. The rest of the work then takes half as many registers.
+
+    That needs a rest of at least 1, which does the rounding, and at most 7, so that a saturated word saturates a byte.
+    """
+    constant, (multiplier, exponent) = sums.recorder.constant, rescale.fixed_point()
+    shared = min(-int(exponent.max()) - 1, 16)
+    if shared < 0 or exponent.min() + shared < -7:
+        return None
+    high = sums.apply(fixed_point.doubling_high_multiply, constant(multiplier, np.int32))
+    words = (high if rectifies else high.apply(fixed_point.lower_negatives)).apply(fixed_point.shifted_to_words, shared)
+    steps = words.apply(fixed_point.scale_ties_up, constant(exponent + shared, np.int16))
+    return _narrowed(steps + constant(out.zero_point, np.int16) if out.zero_point else steps, out.dtype.name, bounds)
 
 
 def _rounded_at_once(sums: Expr, multiplier: Array, shift: Array, out: Element, bounds: tuple[int, int]) -> TensorValue:

@@ -40,11 +40,13 @@ class Map(KernelSpec):
             is_table = [(slot, loop) in self.indexed for loop in range(OUTER_LOOPS)]
             strides.append([f.pointer_argument() if table else f.integer_argument() for table in is_table])
         for *rows, output in self._rows(f, starts, counts, strides):
+            first = EmitContext(self.lanes, constants, columns.like(0), list(zip(rows, self.broadcast)))
+            # x86 has fewer registers, and reads constants as part of its instructions.
+            invariants = self.formula.row_invariants(first) if f.target.is_arm else {}
             for column in f.range(1) if self.single_vector else f.overlapping_range(columns, self.lanes):
                 inputs = [(row if one else row + column * n, one) for row, n, one in zip(rows, sizes, self.broadcast)]
-                (output + column * sizes[-1]).store(
-                    self.formula.replay(EmitContext(self.lanes, constants, column, inputs))
-                )
+                context = EmitContext(self.lanes, constants, column, inputs)
+                (output + column * sizes[-1]).store(self.formula.replay(context, invariants))
 
     def _rows(
         self, f: Function, starts: list[Value], counts: Sequence[Value], strides: list[list[Value]], loop: int = 0

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -81,6 +81,15 @@ class Formula:
     def invariants(self, context: EmitContext) -> dict[int, object]:
         """The results of the steps that read only constants, so that a loop over rows need not repeat them."""
         return self._results(context, {}, (EmitContext.sums, EmitContext.input))
+
+    def row_invariants(self, context: EmitContext) -> dict[int, object]:
+        """The results of the steps that are the same in every column."""
+        known = {
+            index: context.input(*cast(tuple[int, Type], arguments[1:]))
+            for index, (function, arguments) in enumerate(self.steps, 1)
+            if function is EmitContext.input and context.inputs[cast(int, arguments[1])][1]
+        }
+        return self._results(context, known, (EmitContext.input, EmitContext.column_constant, EmitContext.positions))
 
     def replay(self, context: EmitContext, invariants: Mapping[int, object] | None = None) -> Value:
         result = self._results(context, invariants or {}, ())[len(self.steps)]

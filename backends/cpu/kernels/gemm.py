@@ -5,14 +5,18 @@ from __future__ import annotations
 from dataclasses import dataclass
 from itertools import product
 
-from onert_py.backends.cpu.codegen.dot import I8MM, Dot
+from onert_py.backends.cpu.codegen.dot import Dot
 from onert_py.backends.cpu.codegen.function import Function
-from onert_py.backends.cpu.codegen.values import F32, I8, I32, I64, Type, Value
+from onert_py.backends.cpu.codegen.values import I8, I16, I32, I64, Type, Value
 from onert_py.backends.cpu.codegen.vectors import load_row
 from onert_py.backends.cpu.kernels.tiled import STREAM_AHEAD, Tiled, TileSource
 from onert_py.support.integers import ceil_div
 
 STRETCH = 1024
+PAIR_TURNS = 0, 1, 3, 2
+"""Dot.I8_PAIRS cannot multiply by one lane. Instead the four pairs in each half of 16 inputs take turns: in these
+steps lane i has pair i ^ turn, which is one reversal of the register away from the step before.
+"""
 
 
 @dataclass(frozen=True)
@@ -40,9 +44,12 @@ class PackedGemm(Tiled):
     extra_arguments = 1
     columns_outermost = True
 
+    def lanes(self, f: Function) -> int:
+        return self.dot.lanes(f.target)
+
     def accumulate(self, f: Function, tile: TileSource) -> list[Value]:
         size = f.target.vector_bytes
-        own, register = self._across(f) // len(self.panels), self.dot.sums * f.target.lanes
+        own, register = self._across(f) // len(self.panels), self.dot.sums * self.lanes(f)
         biases = [(tile.weights + (panel + at * size)).load(register) for panel in self.panels for at in range(own)]
         state = [tile.weights + own * size, *self._initial(biases)]
         unroll = self._steps_per_load(f) if f.target.is_arm else 1 if len(state) > 16 and self.stored != "int4" else 2
@@ -66,11 +73,11 @@ class PackedGemm(Tiled):
         return Type.of(self.dot.input).size * self.dot.group * self.split
 
     def _across(self, f: Function) -> int:
-        return ceil_div(self.columns * self.split, f.target.lanes)
+        return ceil_div(self.columns * self.split, self.lanes(f))
 
     def _prefetch(self, f: Function, tile: TileSource, depth_done: Value) -> None:
         """`depth_done` counts the bytes of a pixel's inputs that this tile has used."""
-        step = self._across(f) * f.target.lanes * self.dot.group * Type.of(self.dot.weight).size
+        step = self._across(f) * self.lanes(f) * self.dot.group * Type.of(self.dot.weight).size
         panel = self.taps[0] * self.taps[1] * self.steps * step
         quarters_done = (tile.pixels_before * (panel // (4 * self.pixels))).at_most(panel)
         address = tile.weights + panel + quarters_done + depth_done * (step // (4 * self._step_bytes))
@@ -82,10 +89,12 @@ class PackedGemm(Tiled):
     def _multiply(self, f: Function, tile: TileSource, source: Value, steps: int, state: list[Value]) -> None:
         """Add `steps` dot products to the sums in `state`, and advance its weights."""
         pixels = [source + tile.pixel_step * pixel for pixel in range(self.pixels)]
+        if self.dot is Dot.I8_PAIRS:
+            return self._multiply_pairs(f, pixels, steps, state)
         # Arm multiplies by one lane of a register, so a load serves several steps; x86 broadcasts as it loads.
         loaded = [pixel.load(self._group_type * self._steps_per_load(f)) for pixel in pixels] if f.target.is_arm else []
-        across = self._across(f) * (2 if self.dot is I8MM else 1)
-        lanes, wanted = self._across(f) * f.target.lanes * self.dot.group // across, Type.of(self.dot.weight)
+        across = self._across(f) * (2 if self.dot is Dot.I8MM else 1)
+        lanes, wanted = self._across(f) * self.lanes(f) * self.dot.group // across, Type.of(self.dot.weight)
         stored = I8 * lanes if self.stored == "int4" else Type.of(self.stored, lanes)
         own = across // len(self.panels)
         for step, (number, panel) in product(range(steps), enumerate(self.panels)):
@@ -105,25 +114,53 @@ class PackedGemm(Tiled):
             if panel == self.panels[-1]:
                 state[0] += own * stored.size * (self.stored != "int4" or step % 2)
 
+    def _multiply_pairs(self, f: Function, pixels: list[Value], steps: int, state: list[Value]) -> None:
+        """One register of weights at a time meets all the pixels, while the next is loaded."""
+        across, register = self._across(f), I8 * f.target.vector_bytes
+        own, steps_in_a_byte = across // len(self.panels), 2 if self.stored == "int4" else 1
+        order, is_whole = list(product(range(steps), range(across))), steps == len(PAIR_TURNS)
+
+        def weights(step: int, column: int) -> Value:
+            offset = self.panels[column // own] + (step // steps_in_a_byte * own + column % own) * register.size
+            if len(self.panels) > 1 and offset % 64 == 0:
+                f.prefetch(state[0] + (offset + STREAM_AHEAD))
+            values = (state[0] + offset).load(register)
+            return _nibbles(values, step % 2) if self.stored == "int4" else values
+
+        inputs = [pixel.load(register) for pixel in pixels] if is_whole else []
+        following = weights(0, 0)
+        for number, (step, column) in enumerate(order, 1):
+            if not column and not is_whole:
+                inputs = [_spread_pairs(pixel + step * self._step_bytes) for pixel in pixels]
+            elif not column and step:
+                inputs = [_turned(each, step) for each in inputs]
+            current = f.held_back(following)
+            if number < len(order):
+                following = weights(*order[number])
+            sums = slice(1 + column, None, across)
+            state[sums] = [self.dot.add(total, each, current) for total, each in zip(state[sums], inputs)]
+            f.fence(state[sums])
+        state[0] += steps // steps_in_a_byte * own * register.size
+
     @property
     def _group_type(self) -> Type:
-        return F32 if self.dot.input == "float32" else Type("i", 8 * self._step_bytes)
+        return self.dot.sums if self.dot.sums.kind == "f" else Type("i", 8 * self._step_bytes)
 
     def _inputs(self, f: Function, pixels: list[Value], loaded: list[Value], row: int, step: int) -> Value:
-        if self.dot is I8MM:
+        if self.dot is Dot.I8MM:
             return loaded[2 * row].shuffle([step, 2 + step], loaded[min(2 * row + 1, self.pixels - 1)])
         if loaded:
-            return loaded[row].shuffle([step] * f.target.lanes)
+            return loaded[row].shuffle([step] * self.lanes(f))
         values = (pixels[row] + step * self._step_bytes).load(self.dot.sums * self.split)
         return values.shuffle([lane % self.split for lane in range(f.target.lanes)])
 
     def _initial(self, biases: list[Value]) -> list[Value]:
-        if self.dot is I8MM:
+        if self.dot is Dot.I8MM:
             return [bias.shuffle([at, at + 1] * 2) for bias in biases for at in (0, 2)] * ceil_div(self.pixels, 2)
         return biases * self.pixels
 
     def _final(self, f: Function, sums: list[Value]) -> list[Value]:
-        if self.dot is not I8MM:
+        if self.dot is not Dot.I8MM:
             pixels = (sums[at : at + self._across(f)] for at in range(0, len(sums), self._across(f)))
             return [register for registers in pixels for register in _joined_lanes(registers, self.split)]
         blocks = [block.bits_as(I64) for block in sums]
@@ -169,6 +206,17 @@ class StridedGemm(Tiled):
                 for at, column_weights in enumerate(weights, index * len(weights)):
                     sums[at] = inputs.fma(column_weights, sums[at])
         return sums
+
+
+def _turned(inputs: Value, step: int) -> Value:
+    """See PAIR_TURNS."""
+    change = PAIR_TURNS[step] ^ PAIR_TURNS[step - 1]
+    return inputs.f.held_back(inputs.bits_as(I16).shuffle([lane ^ change for lane in range(8)])).bits_as(I8)
+
+
+def _spread_pairs(address: Value) -> Value:
+    """For the steps after the last 16 inputs, all lanes get the same two pairs."""
+    return address.load(I16 * 2).shuffle([0] * 4 + [1] * 4).bits_as(I8)
 
 
 def _joined_lanes(registers: list[Value], count: int) -> list[Value]:

@@ -20,6 +20,8 @@ from onert_py.backends.cpu.runtime.plan import KernelSpec
 from onert_py.support.integers import ceil_div
 
 _MAX_UNROLLED_STEPS = 6
+_MAX_UNROLLED_STEPS_ON_ARM = 48
+"""There storing and loading a register takes about as long as requantizing it."""
 STREAM_AHEAD = 1024
 """Bytes between the weights in use and those being fetched, in each of several panels that are read side by side."""
 
@@ -83,8 +85,12 @@ class Tiled(KernelSpec):
     def source_of(self, source: ImageArgument, row: Value, pixel: Value) -> Value:
         return source.at(row, pixel)
 
+    def lanes(self, f: Function) -> int:
+        """The sums in a register."""
+        return f.target.lanes
+
     def vectors(self, f: Function) -> int:
-        return ceil_div(self.columns, f.target.lanes)
+        return ceil_div(self.columns, self.lanes(f))
 
     def emit(self, f: Function) -> None:
         constants = f.pointer_argument()
@@ -118,13 +124,15 @@ class Tiled(KernelSpec):
         constants: Value,
         column: Value,
     ) -> None:
-        lanes, vectors = f.target.lanes, self.vectors(f)
+        lanes, vectors = self.lanes(f), self.vectors(f)
         # A pixel's registers are joined by powers of two, which LLVM splits cleanly again.
         counts = [1 << bit for bit in reversed(range(vectors.bit_length())) if vectors >> bit & 1]
         contexts = {
             first: EmitContext(count * lanes, constants, column + first * lanes, ())
             for first, count in zip(accumulate(counts, initial=0), counts)
         }
+        if f.target.is_arm:
+            f.fence(sums)
         each_pixel = self._each_pixel(f, sums, addresses)
         invariants = {first: self.epilogue.invariants(context) for first, context in contexts.items()}
         for registers in each_pixel:
@@ -139,8 +147,10 @@ class Tiled(KernelSpec):
     def _each_pixel(self, f: Function, sums: list[Value], carried: list[Value]) -> Iterator[list[Value]]:
         """A long epilogue loops over sums that wait on the stack: unrolled, it would be slow to compile."""
         vectors, register = self.vectors(f), sums[0].type
-        if len(self.epilogue.steps) <= _MAX_UNROLLED_STEPS or self.pixels <= 2:
-            return (sums[at : at + vectors] for at in range(0, len(sums), vectors))
+        most_steps = _MAX_UNROLLED_STEPS_ON_ARM if f.target.is_arm else _MAX_UNROLLED_STEPS
+        if len(self.epilogue.steps) <= most_steps or self.pixels <= 2:
+            pixels = [sums[at : at + vectors] for at in range(0, len(sums), vectors)]
+            return _two_at_a_time(f, pixels) if f.target.is_arm else iter(pixels)
         stack = f.stack(len(sums) * register.size)
         for at, total in enumerate(sums):
             (stack + at * register.size).store(total)
@@ -153,3 +163,13 @@ class Tiled(KernelSpec):
                 for pixel in f.overlapping_range(pixels, self.pixels):
                     for inner in f.range(1 if self.columns_outermost else tiles):
                         yield outer if self.columns_outermost else inner, row, pixel
+
+
+def _two_at_a_time(f: Function, pixels: list[list[Value]]) -> Iterator[list[Value]]:
+    """So one pixel's multiplies overlap another's shifts, which take the other pipe, and few registers are needed."""
+    current = pixels[0]
+    for following in pixels[1:]:
+        following = list(map(f.held_back, following))
+        yield current
+        current = following
+    yield current

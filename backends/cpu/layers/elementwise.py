@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from onert_py.backends.cpu.codegen.values import I32, Value
@@ -10,11 +12,16 @@ from onert_py.backends.cpu.kernels.fold import Fold
 from onert_py.backends.cpu.kernels.formula import Recorder
 from onert_py.backends.cpu.layers.base import NativeLayer
 from onert_py.backends.cpu.planning.maps import map_tasks
-from onert_py.backends.cpu.runtime.plan import Call, Plan
+from onert_py.backends.cpu.planning.views import View
+from onert_py.backends.cpu.runtime.plan import Call, Constant, Plan, Ref
 from onert_py.backends.cpu.target import TARGETS, Target
-from onert_py.ir import Node, Op, Operand
+from onert_py.ir import Node, Op, Operand, Shape
+from onert_py.ir.dims import is_fixed
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.fused import members_of
+
+_SHORT_ROW = 16
+_MAX_REPEATED = 4096
 
 
 class ElementwiseLayer(NativeLayer[Op]):
@@ -32,11 +39,20 @@ class ElementwiseLayer(NativeLayer[Op]):
 
     def plan(self, tensors: Tensors) -> Plan:
         shape = tensors[self.operands[-1]].shape
-        views = [self.view(operand, tensors, shape) for operand in self.operands]
+        views = [self._view(operand, tensors, shape) for operand in self.operands]
         plan = Plan(map_tasks(self._formula, shape, views, self.machine))
         if may_fail(self.node):
             self._add_check(plan, tensors)
         return plan
+
+    def _view(self, operand: Operand, tensors: Tensors, shape: Shape) -> View:
+        """A short row of constants, such as the means of three colours, is repeated so that the rows merge."""
+        data, last_two = operand.data, shape[-2:]
+        is_row = data is not None and 1 < data.size < _SHORT_ROW and data.shape[-1] == data.size
+        if data is None or not is_row or not is_fixed(*last_two) or math.prod(last_two) > _MAX_REPEATED:
+            return self.view(operand, tensors, shape)
+        repeated = np.broadcast_to(data.ravel(), last_two).copy()
+        return View.broadcast(Ref(Constant(repeated)), last_two, data.itemsize, shape)
 
     def _add_check(self, plan: Plan, tensors: Tensors) -> None:
         right, recorder = self.node.input(1), Recorder()

@@ -28,6 +28,7 @@ from onert_py.ir.size_class import typical
 from onert_py.support.integers import power_of_two_below
 
 _SHORT_LOOP = 8
+_SHORT_FORMULA = 4
 _SURE_TO_SHARE = 16
 
 
@@ -46,6 +47,8 @@ def map_kernel(
 ) -> KernelSpec | Choice:
     """With a register of the narrowest type, or two of 32-bit values; with fewer lanes where the rows are short."""
     widest = max(target.vector_bytes // min(formula.result_size, *formula.input_sizes, 4), 2 * target.lanes)
+    if target.is_arm and len(formula.steps) <= _SHORT_FORMULA:  # else counting the loop would take as long
+        widest *= 2
     if is_fixed(columns):
         lanes = min(widest, power_of_two_below(columns))
         return Map(formula, lanes, broadcast, lanes == columns, indexed)
