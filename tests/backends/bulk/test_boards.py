@@ -93,7 +93,7 @@ def test_plain_models_run_through_reference_on_armv7(assert_board_agrees):
 @pytest.mark.parametrize(
     ("target", "core", "complaint"),
     [
-        ("cortex-a76", "cortex-a53", "needs dotprod, which this CPU lacks"),
+        ("cortex-a76", "cortex-a53", "needs dotprod, fullfp16, which this CPU lacks"),
         ("cortex-a53", "cortex-a9", "is compiled for aarch64, but this Python runs on armv7"),
         ("armv7", "cortex-a53", "is compiled for armv7, but this Python runs on aarch64"),
         ("armv7", "cortex-a7", None),
