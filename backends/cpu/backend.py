@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 from onert_py.backends.cpu import host
 from onert_py.backends.cpu.fusion import ChannelwiseFusion, DepthFirstFusion, ElementwiseFusion, EpilogueFusion
+from onert_py.backends.cpu.half_precision import HalfPrecision
 from onert_py.backends.cpu.machine import Machine
 from onert_py.backends.cpu.registry import KERNELS
 from onert_py.backends.cpu.runtime.executable import Code
@@ -41,4 +42,6 @@ class CpuBackend(Backend):
 
     def transformers(self) -> Sequence[GraphTransformer]:
         chains = ChannelwiseFusion(self.machine), DepthFirstFusion(self.machine)
-        return AttentionFusion(), ViewFusion(), ElementwiseFusion(), EpilogueFusion(), *chains
+        target = self.machine.target
+        halves = [HalfPrecision(target)] if self.options.fp16 and target.has("fullfp16") else []
+        return AttentionFusion(), ViewFusion(), *halves, ElementwiseFusion(), EpilogueFusion(), *chains

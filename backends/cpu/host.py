@@ -18,7 +18,12 @@ _CPUS = Path("/sys/devices/system/cpu")
 _CGROUPS, _OWN_CGROUP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 _AT_HWCAP, _AT_HWCAP2 = 16, 26
 _HWCAP_BITS = {
-    "aarch64": {"neon": (_AT_HWCAP, 1), "dotprod": (_AT_HWCAP, 20), "i8mm": (_AT_HWCAP2, 13)},
+    "aarch64": {
+        "neon": (_AT_HWCAP, 1),
+        "fullfp16": (_AT_HWCAP, 10),
+        "dotprod": (_AT_HWCAP, 20),
+        "i8mm": (_AT_HWCAP2, 13),
+    },
     "armv7": {"neon": (_AT_HWCAP, 12)},
 }
 

@@ -67,8 +67,8 @@ TARGETS = {
         _x86("avx512-vnni", f"{_AVX512} avx512vnni", 16),
         _x86("avx512-vbmi", f"{_AVX512} avx512vnni avx512vbmi", 16),
         _arm("neon", "neon"),
-        _arm("neon-dot", "neon dotprod"),
-        _arm("neon-i8mm", "neon dotprod i8mm"),
+        _arm("neon-dot", "neon dotprod fullfp16"),
+        _arm("neon-i8mm", "neon dotprod fullfp16 i8mm"),
         Target("armv7", "armv7-unknown-linux-gnueabihf", frozenset({"neon"}), lanes=4, registers=16, tile_vectors=2),
     )
 }

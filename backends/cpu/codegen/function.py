@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from onert_py.backends.cpu.codegen.values import I32, I64, POINTER, Type, Value
+from onert_py.backends.cpu.codegen.vectors import per_register, split
 from onert_py.backends.cpu.target import Target
 
 # Without the widths, LLVM would split 512-bit vectors in two.
@@ -78,15 +79,19 @@ class Function:
         self.call_void("llvm.prefetch.p0", address, reading, into_level_2, data)
 
     def fence(self, finished: Sequence[Value]) -> None:
-        """Arm only, and no instruction: these registers are computed before any later load or `held_back` value.
+        """Arm only, and no instruction: these vectors are computed before any later load or `held_back` value.
 
         LLVM starts work early to hide latencies, even where it must then spill a tile's sums.
         """
-        constraints = ",".join("w" for _ in finished)
-        self.do(f'call void asm sideeffect "", "{constraints}"({", ".join(map(str, finished))})')
+        registers = [part for each in finished for part in split(each, 8 * self.target.vector_bytes // each.type.bits)]
+        constraints = ",".join("w" for _ in registers)
+        self.do(f'call void asm sideeffect "", "{constraints}"({", ".join(map(str, registers))})')
 
-    def held_back(self, register: Value) -> Value:
-        """The same value, which nothing can use until the fences before it are passed."""
+    def held_back(self, vector: Value) -> Value:
+        """The same value, which nothing can use until the stores and fences before it are passed."""
+        return per_register(self._held_back, vector)
+
+    def _held_back(self, register: Value) -> Value:
         return self.emit(register.type, f'call {register.type} asm sideeffect "", "=w,0"({register})')
 
     def _declared(self, name: str, result: Type | str, arguments: tuple[Value, ...]) -> str:

@@ -1,14 +1,16 @@
-"""Between float32 and the bits of float16, in integer arithmetic that every target has."""
+"""Between float32 and the bits of float16, by instructions on 64-bit Arm and in integer arithmetic elsewhere."""
 
 from __future__ import annotations
 
-from onert_py.backends.cpu.codegen.values import F32, I16, I32, Value
+from onert_py.backends.cpu.codegen.values import F16, F32, I16, I32, Value
 
 _REBIAS = (127 - 15) << 23
 _INFINITY, _QUIET_NAN, _LEAST_NORMAL = 0x7C00, 0x7E00, 0x0400
 
 
 def from_half(bits: Value) -> Value:
+    if bits.f.target.architecture == "aarch64":
+        return bits.bits_as(F16).to(F32)
     wide = bits.to(I32)
     magnitude = wide & 0x7FFF
     normal = (magnitude << 13) + (magnitude >= _INFINITY).select(wide.like(2 * _REBIAS), _REBIAS)
@@ -18,6 +20,8 @@ def from_half(bits: Value) -> Value:
 
 def to_half(x: Value) -> Value:
     """Ties go to even."""
+    if x.f.target.architecture == "aarch64":
+        return x.to(F16).bits_as(I16)
     bits = x.bits_as(I32)
     magnitude = bits & 0x7FFFFFFF
     normal = (magnitude - _REBIAS + 0xFFF + (magnitude >> 13 & 1)) >> 13

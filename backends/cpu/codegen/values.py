@@ -64,7 +64,8 @@ class Value:
     @classmethod
     def literal(cls, f: Function, type: Type, number: float) -> Value:
         if type.kind == "f":
-            exact = float(np.array(number, f"float{type.bits}"))
+            with np.errstate(over="ignore"):  # a bound beyond the type's range is no bound
+                exact = float(np.array(number, f"float{type.bits}"))
             text = "0x" + struct.pack(">d", exact).hex()
         else:
             text = str(int(number))

@@ -252,10 +252,8 @@ class DepthwiseConvolution(WeightedWindowOp, TiledWindowOp):
     def most_pixels(self, columns: int, pixel_step: int) -> int:
         vectors = ceil_div(columns, self.lanes)
         if self.dot is Dot.I8I8:
-            return max(
-                (pixels for pixels in range(2, 9) if self._dot_registers(pixels, vectors) <= self.target.registers),
-                default=1,
-            )
+            fitting = (count for count in range(9) if self._dot_registers(count, vectors) <= self.target.registers)
+            return max(*fitting, 1)
         if self.dot is Dot.I8:  # beside two rows of weights
             return min(max((self.target.registers - 2 * self.kernel[1] - 8) // vectors, 2), 5)
         if self.target.is_arm and self.dot.sums.kind != "f":  # no multiply reads memory, and interleaving takes room

@@ -11,7 +11,7 @@ from onert_py.backends.cpu.codegen.fixed_point import divide_ties_away
 from onert_py.backends.cpu.codegen.values import Type
 from onert_py.backends.cpu.convolution.window_op import TiledWindowOp, TileRun, even_runs
 from onert_py.backends.cpu.formula.tensor_values import NARROW, TensorValue
-from onert_py.backends.cpu.kernels.depthwise import Pooling
+from onert_py.backends.cpu.kernels.depthwise import Pooling, pooled_type
 from onert_py.backends.cpu.kernels.tables import CellCounts
 from onert_py.backends.cpu.kernels.tiled import Tiled, TileFields
 from onert_py.backends.cpu.planning.tables import tabulated
@@ -50,7 +50,8 @@ class PoolWindowOp(TiledWindowOp):
         self.pool = self.head.op
         self.window, self.kernel = self.pool.window, self.pool.kernel
         x = self.head.input(0).element
-        self.input_dtype, self.granule = x.dtype.name, POOL_VECTORS * target.lanes
+        self.lanes = target.vector_bytes // pooled_type(x.dtype.name).size
+        self.input_dtype, self.granule = x.dtype.name, POOL_VECTORS * self.lanes
         self._is_float = x.dtype.kind == "f"
         self._count_type = np.float32 if self._is_float else np.int32
         self.fill = 0 if self.pool.kind == "Average" else -math.inf if self._is_float else x.limits[0]
@@ -61,7 +62,7 @@ class PoolWindowOp(TiledWindowOp):
             counts = result.recorder.input(self._count_type)
             result = result / counts if self._is_float else result.apply(divide_ties_away, counts)
         if self._is_float:
-            return TensorValue(out, result.clamp(*self.pool.activation))
+            return TensorValue.of_floats(result.clamp(*self.pool.activation), out)
         return TensorValue(out, result, stored_bounds(out, self.pool.activation))
 
     def own_epilogue_inputs(self, plan: Plan, extents: Shape) -> list[View]:
@@ -84,7 +85,7 @@ class PoolWindowOp(TiledWindowOp):
         return even_runs(columns, self.granule, NO_WEIGHTS, 0, np.dtype(self.input_dtype).itemsize)
 
     def most_pixels(self, columns: int, pixel_step: int) -> int:
-        return 8 // ceil_div(columns, self.target.lanes)
+        return 8 // ceil_div(columns, self.lanes)
 
     def kernel_for(self, tile: TileFields, source: View) -> tuple[Tiled, list[int]]:
         steps = (stride * step for stride, step in zip(source.strides, self.window.dilations))

@@ -9,7 +9,7 @@ import numpy as np
 from onert_py.backends.cpu.codegen.dot import Dot, word_dot
 from onert_py.backends.cpu.codegen.values import F32, F64, I32
 from onert_py.backends.cpu.convolution.byte_weights import Product, as_bytes, fits
-from onert_py.backends.cpu.formula.tensor_values import NARROW, TensorValue, requantized, sign_offset
+from onert_py.backends.cpu.formula.tensor_values import FLOAT16, NARROW, TensorValue, requantized, sign_offset
 from onert_py.backends.cpu.kernels.block_quantizer import STEP
 from onert_py.backends.cpu.kernels.formula import Expr
 from onert_py.backends.cpu.refusal import require
@@ -109,11 +109,12 @@ class Weights(ABC):
 class FloatWeights(Weights):
     def __init__(self, node: Node, target: Target) -> None:
         super().__init__(node, target)
-        self.dot, self.biases = Dot.FLOATS, self.bias.real().ravel().astype(np.float32)
-        self.values = self.tensor.real().astype(np.float32, copy=False)
+        self.dot = Dot.HALVES if node.input(0).element == FLOAT16 else Dot.FLOATS
+        self.biases = self.bias.real().ravel().astype(self.dot.weight)
+        self.values = self.tensor.real().astype(self.dot.weight, copy=False)
 
     def result(self, sums: Expr, tiles_start_even: bool) -> TensorValue:
-        return TensorValue(FLOAT32, sums.clamp(*self.op.activation))
+        return TensorValue.of_floats(sums.clamp(*self.op.activation), self.node.output.element)
 
 
 class IntegerWeights(Weights):

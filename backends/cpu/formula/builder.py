@@ -14,10 +14,10 @@ from onert_py.backends.cpu.codegen.arithmetic import (
     small_power,
 )
 from onert_py.backends.cpu.codegen.half import to_half
-from onert_py.backends.cpu.codegen.values import F32, I32, I64, Type, Value
+from onert_py.backends.cpu.codegen.values import F16, F32, I32, I64, Type, Value
 from onert_py.backends.cpu.codegen.vectors import gather, look_up
 from onert_py.backends.cpu.formula.linear_sum import linear_sum
-from onert_py.backends.cpu.formula.tensor_values import NARROW, WIDE, TensorValue, divided, rescaled
+from onert_py.backends.cpu.formula.tensor_values import FLOAT16, NARROW, WIDE, TensorValue, divided, rescaled
 from onert_py.backends.cpu.kernels.formula import Expr, Recorder
 from onert_py.backends.cpu.refusal import NotNative, require
 from onert_py.backends.cpu.target import Target
@@ -46,6 +46,8 @@ _COMPARISONS = {
 _EXPONENTS = -2, -1, -0.5, 0.5, 1, 2, 3, 4
 """They are quicker without a logarithm."""
 _FLOAT64_OPS = {kind: FLOAT_OPS[kind] for kind in (*_EITHER_KIND, "Ceil", "Div", "Floor", "Round", "Sqrt")}
+HALF_OPS = "Abs", "Add", "HardSigmoid", "HardSwish", "LeakyRelu", "Maximum", "Minimum", "Neg", "PRelu", "Sub"
+"""They may compute in float16, since nothing in them is much larger than their inputs."""
 LOWERED_OPS = sorted(
     {*UNARY, *BINARY, *_COMPARISONS, "Cast", "Clamp", "Dequantize", "Quantize", "Lookup", "RescaledCopy", "Select"}
 )
@@ -66,6 +68,9 @@ class FormulaBuilder:
             self.values[node.output] = TensorValue(
                 FLOAT32, self.number(node.input(0)).wide.apply(COMPLEX_OPS[node.op.name])
             )
+            return
+        if {x.element for x in (*node.present_inputs, node.output)} == {FLOAT16} and not isinstance(node.op, Cast):
+            self.values[node.output] = self._in_halves(node)
             return
         types = *NARROW, *WIDE, "bool", "float64", *(["float16"] if isinstance(node.op, Cast | Dequantize) else [])
         for operand in (*node.present_inputs, node.output):
@@ -93,6 +98,14 @@ class FormulaBuilder:
                 term = self.recorder.input(operand.element.dtype)
             self.values[operand] = TensorValue.stored_as(term, operand.element)
         return self.values[operand]
+
+    def _in_halves(self, node: Node) -> TensorValue:
+        require(node.op.name in (*HALF_OPS, "Clamp"), "no elementwise kernel for float16")
+        inputs = [self.number(operand) for operand in node.present_inputs]
+        if self.target.has("fullfp16"):
+            halves = [number.stored().apply(Value.bits_as, F16) for number in inputs]
+            return TensorValue.of_floats(self._arithmetic(node, halves), FLOAT16)
+        return TensorValue.stored_as(self._arithmetic(node, [x.wide for x in inputs]).apply(to_half), FLOAT16)
 
     def _tabulated(self, node: Node, x: Operand) -> TensorValue:
         """Any function of one narrow integer is a table, and evaluate() fills it with the right bits."""
@@ -229,7 +242,7 @@ def looked_up(table: Array, x: Expr, out: Element) -> TensorValue:
 
 def _function_for(kind: str, plain: Element) -> Callable[..., Value] | None:
     if plain.dtype.kind == "f":
-        return (FLOAT_OPS if plain == FLOAT32 else _FLOAT64_OPS).get(kind)
+        return (_FLOAT64_OPS if plain.dtype == np.float64 else FLOAT_OPS).get(kind)
     if plain.dtype.name in WIDE:
         return (_INTEGER_OPS | PARTIAL_INTEGER_OPS).get(kind)
     return _INTEGER_OPS[kind] if kind in ("And", "Or", "Xor") else None  # the others would not wrap as they should

@@ -9,13 +9,14 @@ import numpy as np
 from onert_py.backends.cpu.codegen import fixed_point
 from onert_py.backends.cpu.codegen.arithmetic import round_even
 from onert_py.backends.cpu.codegen.half import from_half
-from onert_py.backends.cpu.codegen.values import F32, F64, I32, Value
+from onert_py.backends.cpu.codegen.values import F32, F64, I16, I32, Value
 from onert_py.backends.cpu.codegen.vectors import clamp_stored, narrow
 from onert_py.backends.cpu.kernels.formula import BoundFormula, Expr, Recorder
 from onert_py.backends.cpu.target import Target
 from onert_py.ir import Array, Element
 from onert_py.ops.quantized import UNBOUNDED, Bounds, Rescale, Rounding, stored_bounds
 
+FLOAT16 = Element.of(np.float16)
 NARROW = ("int8", "uint8", "int16")
 WIDE = ("float32", "int32", "int64")
 MODERATE = 2.0**60
@@ -43,6 +44,11 @@ class TensorValue:
         if element.dtype == np.float16:
             return cls(element, term.apply(from_half), narrow=term)
         return cls(element, term.to(I32, signed=element.dtype.kind == "i"), narrow=term)
+
+    @classmethod
+    def of_floats(cls, term: Expr, element: Element) -> TensorValue:
+        """From a result of arithmetic in the element's own type."""
+        return cls.stored_as(term.apply(Value.bits_as, I16) if element == FLOAT16 else term, element)
 
     @classmethod
     def saturated(cls, steps: Expr, out: Element, activation: Bounds = UNBOUNDED) -> TensorValue:

@@ -8,7 +8,7 @@ from itertools import product
 
 from onert_py.backends.cpu.codegen.dot import Dot, byte_products
 from onert_py.backends.cpu.codegen.function import Function
-from onert_py.backends.cpu.codegen.values import F32, I8, I32, Type, Value
+from onert_py.backends.cpu.codegen.values import F16, F32, I8, I32, Type, Value
 from onert_py.backends.cpu.codegen.vectors import interleave, load_row, split
 from onert_py.backends.cpu.kernels.fold import COMBINE, neutral
 from onert_py.backends.cpu.kernels.tiled import Tiled, TileSource
@@ -17,6 +17,8 @@ from onert_py.support.integers import ceil_div
 _MAX_UNROLLED_ROUNDS = 3
 _TAPS_IN_A_PART = 128
 """One running sum of thousands of floats would lose their low bits."""
+_Inputs = dict[tuple[int, int], list[Value]]
+"""The registers under each pixel and tap."""
 
 
 @dataclass(frozen=True)
@@ -109,10 +111,7 @@ class DotDepthwise(Depthwise):
         row_bytes = (self.taps[1] + self.has_offsets) * self.packed_vectors * f.target.vector_bytes
         state[:2] = state[0] + row_bytes, state[1] + tile.extras[0] * tap_rows
 
-    def _inputs(
-        self, f: Function, tile: TileSource, source: Value, tap_rows: int
-    ) -> dict[tuple[int, int], list[Value]]:
-        """The registers under each pixel and tap."""
+    def _inputs(self, f: Function, tile: TileSource, source: Value, tap_rows: int) -> _Inputs:
         rows = [source + tile.extras[0] * row for row in range(tap_rows)]
         cell, inputs = I8 * (self.lanes(f) << (self.vectors(f) - 1).bit_length()), {}
         for offset, users in self._users(tile):
@@ -123,9 +122,7 @@ class DotDepthwise(Depthwise):
             inputs.update(dict.fromkeys(users, registers))
         return inputs
 
-    def _column(
-        self, f: Function, inputs: dict[tuple[int, int], list[Value]], weights: Value, vector: int, sums: list[Value]
-    ) -> list[Value]:
+    def _column(self, f: Function, inputs: _Inputs, weights: Value, vector: int, sums: list[Value]) -> list[Value]:
         """Add a row of taps to one register of each pixel."""
         size, taps = f.target.vector_bytes, range(self.taps[1])
         for packed, tap in [*zip(taps, taps), *product([len(taps)] * self.has_offsets, taps)]:
@@ -168,6 +165,10 @@ class ByteDepthwise(Depthwise):
         state[:2] = state[0] + len(taps) * tap_bytes, state[1] + tile.extras[0] * tap_rows
 
 
+def pooled_type(dtype: str) -> Type:
+    return {"float32": F32, "float16": F16}.get(dtype, I32)
+
+
 @dataclass(frozen=True)
 class Pooling(Tiled):
     """Extra arguments: the rows of taps and the taps in a row, then the source's stride for each."""
@@ -179,9 +180,13 @@ class Pooling(Tiled):
     extra_arguments = 4
     columns_outermost = False
 
+    def lanes(self, f: Function) -> int:
+        return f.target.vector_bytes // pooled_type(self.dtype).size
+
     def accumulate(self, f: Function, tile: TileSource) -> list[Value]:
         tap_rows, taps, row_step, tap_step = tile.extras
-        cell, wide = Type.of(self.dtype, f.target.lanes), F32 if self.dtype == "float32" else I32
+        wide = pooled_type(self.dtype)
+        cell = (wide if wide.kind == "f" else Type.of(self.dtype)) * self.lanes(f)
         nothing, combine = neutral(f, self.kind, wide * cell.lanes), COMBINE[self.kind]
         totals = [nothing] * (self.pixels * self.vectors(f))
         for row in f.range(tap_rows, carried=totals):

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
 from onert_py.backends.cpu.codegen.dot import Dot
-from onert_py.backends.cpu.codegen.function import Function
-from onert_py.backends.cpu.codegen.values import I8, I16, I32, I64, Type, Value
+from onert_py.backends.cpu.codegen.function import Cell, Function
+from onert_py.backends.cpu.codegen.values import F16, F32, I8, I16, I32, I64, Type, Value
 from onert_py.backends.cpu.codegen.vectors import load_row
 from onert_py.backends.cpu.kernels.tiled import STREAM_AHEAD, Tiled, TileSource
-from onert_py.support.integers import ceil_div
+from onert_py.support.integers import ceil_div, round_up
 
 STRETCH = 1024
+HALF_STRETCH = 256
+"""The most terms that are added up in float16. Longer sums are made of such parts, in float32."""
 PAIR_TURNS = 0, 1, 3, 2
 """Dot.I8_PAIRS cannot multiply by one lane. Instead the four pairs in each half of 16 inputs take turns: in these
 steps lane i has pair i ^ turn, which is one reversal of the register away from the step before.
@@ -53,20 +56,32 @@ class PackedGemm(Tiled):
         biases = [(tile.weights + (panel + at * size)).load(register) for panel in self.panels for at in range(own)]
         state = [tile.weights + own * size, *self._initial(biases)]
         unroll = self._steps_per_load(f) if f.target.is_arm else 1 if len(state) > 16 and self.stored != "int4" else 2
-        rounds, rest = divmod(self.steps, unroll)
+        rest, round_bytes = self.steps % unroll, unroll * self._step_bytes
+        whole_bytes = self.steps // unroll * round_bytes
+        is_long = self.dot is Dot.HALVES and self.taps[0] * self.taps[1] * self.steps > HALF_STRETCH
+        totals = [f.cell(f.literal(F32 * register.lanes, 0)) for _ in state[1:]] if is_long else []
         for tap_row in f.range(self.taps[0], carried=state):
             for tap in f.range(self.taps[1], carried=state):
                 source = tile.source + tap_row * tile.extras[0] + tap * self.tap_step
-                if rounds:
-                    for offset in f.range(rounds * unroll * self._step_bytes, unroll * self._step_bytes, state):
-                        if self.prefetches:
-                            self._prefetch(
-                                f, tile, (tap_row * self.taps[1] + tap) * self.steps * self._step_bytes + offset
-                            )
-                        self._multiply(f, tile, source + offset, unroll, state)
+                for offset in self._rounds(f, whole_bytes, round_bytes, state, totals) if whole_bytes else ():
+                    if self.prefetches:
+                        self._prefetch(f, tile, (tap_row * self.taps[1] + tap) * self.steps * self._step_bytes + offset)
+                    self._multiply(f, tile, source + offset, unroll, state)
                 if rest:
-                    self._multiply(f, tile, source + rounds * unroll * self._step_bytes, rest, state)
-        return self._final(f, state[1:])
+                    self._multiply(f, tile, source + whole_bytes, rest, state)
+                    _move_sums(state, totals)
+        return [total.value.to(F16) for total in totals] or self._final(f, state[1:])
+
+    def _rounds(self, f: Function, size: int, step: int, state: list[Value], totals: list[Cell]) -> Iterator[Value]:
+        """The offsets in one tap's inputs. If there are `totals`, the sums move there after each stretch."""
+        if not totals:
+            yield from f.range(size, step, state)
+            return
+        stretch = round_up(ceil_div(size, ceil_div(size, HALF_STRETCH * self._step_bytes)), step)
+        for start in f.range(size, stretch, state):
+            for offset in f.range((size - start).at_most(stretch), step, state):
+                yield start + offset
+            _move_sums(state, totals)
 
     @property
     def _step_bytes(self) -> int:
@@ -206,6 +221,12 @@ class StridedGemm(Tiled):
                 for at, column_weights in enumerate(weights, index * len(weights)):
                     sums[at] = inputs.fma(column_weights, sums[at])
         return sums
+
+
+def _move_sums(state: list[Value], totals: list[Cell]) -> None:
+    for at, total in enumerate(totals, 1):
+        total.value += state[at].to(F32)
+        state[at] = state[at].like(0)
 
 
 def _turned(inputs: Value, step: int) -> Value:
