@@ -12,6 +12,9 @@ from onert_py.backends.cpu.kernels.gemm import PAIR_TURNS
 from onert_py.backends.cpu.target import Target
 from onert_py.ir import DYNAMIC, Array, Node
 from onert_py.ops.convolution import Conv
+from onert_py.support.integers import round_up
+
+_SAMPLED_OUTPUTS = 128
 
 
 class Product(Enum):
@@ -38,7 +41,7 @@ def as_bytes(centered: Array, node: Node, target: Target, product: Product) -> B
     """None if 16-bit values are the faster exact way. `centered` is the weights less their zero points."""
     stored = node.input(1).tensor
     dot = byte_dot(target, matrices=product is Product.MATRIX)
-    if dot is Dot.U8I8_PAIRS:
+    if dot is Dot.U8I8_PAIRS and product is Product.DEPTHWISE:
         return None
     if dot is Dot.I8_PAIRS and product is Product.DEPTHWISE:
         dot = Dot.I8
@@ -50,6 +53,8 @@ def as_bytes(centered: Array, node: Node, target: Target, product: Product) -> B
         if offsets.min() < -127 or offsets.max() > 127 or not _offsets_pay(node, dot, target, product):
             return None
         values = (stored.data ^ middle).view(np.int8)
+    if dot is Dot.U8I8_PAIRS and _excess_share(values, target.lanes) > _most_excess(node, product):
+        return None
     return None if _pairs_could_overflow(values, dot) else ByteWeights(dot, values, offsets)
 
 
@@ -69,6 +74,46 @@ def _pairs_could_overflow(values: Array, dot: Dot) -> bool:
     lowest = values.reshape(len(values), -1) == -128
     distances = (1, values.shape[2]) if dot is Dot.I8 else (2, 8)
     return any((lowest[:, distance:] & lowest[:, :-distance]).any() for distance in distances)
+
+
+def _most_excess(node: Node, product: Product) -> float:
+    """Bytes save a quarter of the instructions. But a layer with few rows waits for its weights, which then grow."""
+    return 0.2 if isinstance(node.op, Conv) and product is Product.MATRIX else 0.05
+
+
+def _excess_share(values: Array, lanes: int) -> float:
+    """About how many further steps `without_excess` will make, for each of the others. A sample is enough."""
+    sample = values[:_SAMPLED_OUTPUTS].reshape(-1, values[0].size)
+    sample = np.pad(sample, [(0, -len(sample) % lanes), (0, -sample.shape[1] % 4)])
+    further = saturating(sample).reshape(len(sample) // lanes, lanes, -1, 2).any(axis=(1, 3))
+    return float(np.maximum(further.sum(axis=1), 1).sum() / further.size) if further.any() else 0
+
+
+def saturating(weights: Array) -> Array:
+    """For each pair along the last axis, whether some inputs would take its sum beyond 16 bits."""
+    return np.abs(np.add(weights[..., ::2], weights[..., 1::2], dtype=np.int16)) > 128
+
+
+def without_excess(weights: Array, taps_in_a_row: int, lanes: int) -> tuple[Array, list[bytes]]:
+    """Of [tiles, columns, taps, steps, 4] weights, the second of each saturating pair moves to a step of its own.
+
+    Returns the others, and for each tile those steps as PackedGemm.has_excess has them.
+    """
+    is_moved = saturating(weights)
+    tiles, columns, taps, steps, group = weights.shape
+    excess = np.zeros((tiles, round_up(columns, lanes), taps, steps, group), np.int8)
+    np.copyto(excess[:, :columns, ..., 1::2], weights[..., 1::2], where=is_moved)
+
+    def further_steps(register: Array) -> bytes:
+        needed = register.any(axis=(0, 3))
+        needed[0, 0] |= not needed.any()
+        tap, step = np.nonzero(needed)
+        positions = np.stack([*np.divmod(tap, taps_in_a_row), step], axis=1).astype(np.int32)
+        entries = np.hstack([positions, register.view(np.int32)[:, tap, step, 0].T])
+        return np.int32(len(entries)).tobytes() + entries.tobytes()
+
+    by_register = excess.reshape(tiles, -1, lanes, taps, steps, group)
+    return weights - excess[:, :columns], [b"".join(map(further_steps, tile)) for tile in by_register]
 
 
 def in_turns(weights: Array) -> Array:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from onert_py.backends.cpu.codegen.dot import Dot
-from onert_py.backends.cpu.convolution.byte_weights import Product, groups_of, in_turns
+from onert_py.backends.cpu.convolution.byte_weights import Product, groups_of, in_turns, saturating, without_excess
 from onert_py.backends.cpu.convolution.weights import Weights, check_numbers
 from onert_py.backends.cpu.convolution.window_op import Patch, TiledWindowOp, TileRun, WindowOp, even_runs
 from onert_py.backends.cpu.formula.tensor_values import TensorValue
@@ -27,6 +27,7 @@ from onert_py.support.integers import ceil_div, round_up
 _COLD_WEIGHT_BYTES = 64 << 10
 _MAX_DEPTHWISE_WIDTH = 32
 """The taps of a row are unrolled."""
+_X86_TEMPORARIES = {Dot.I16_PAIRS: 1, Dot.U8I8_PAIRS: 2}
 _CYCLES_PER_DOT = {Dot.I16_PAIRS: 0.75, Dot.U8I8_PAIRS: 1, Dot.I8_PAIRS: 1}
 
 
@@ -52,7 +53,7 @@ def gemm_pixels(target: Target, dot: Dot, stored: str, vectors: int) -> int:
     if target.is_arm:  # each pixel also holds a register of inputs
         streams_weights = target.has("dotprod") and stored == dot.weight and dot is not Dot.I16
         return (target.registers - 2 if streams_weights else spare) // (vectors + 1)
-    return min((spare - (dot is Dot.I16_PAIRS)) // vectors, 16)
+    return min((spare - _X86_TEMPORARIES.get(dot, 0)) // vectors, 16)
 
 
 class WeightedWindowOp(WindowOp):
@@ -77,16 +78,19 @@ class WeightedWindowOp(WindowOp):
         super().finish(output_dtype)
         del self.weights.values  # packed by now, and possibly a widened copy
 
-    def panels(self, weights: Array, biases: Array, stored: str) -> tuple[Ref, int]:
+    def panels(self, weights: Array, biases: Array, stored: str, trailers: Sequence[bytes] = ()) -> tuple[Ref, int]:
         """Pack [tiles, columns, taps, steps, dot.group] weights as kernels read them. Returns a tile's bytes too."""
         if stored == "int4":
             weights, stored = (weights[:, :, :, ::2] & 15) | (weights[:, :, :, 1::2] << 4), "int8"
         tiles, columns, taps, steps, group = weights.shape
         width = round_up(columns, self.lanes)
         head = width * biases.itemsize
-        packed = Constant.zeros(tiles, head + taps * steps * width * group * np.dtype(stored).itemsize)
+        end = head + taps * steps * width * group * np.dtype(stored).itemsize
+        packed = Constant.zeros(tiles, end + round_up(max(map(len, trailers), default=0), self.target.vector_bytes))
+        for panel, trailer in zip(packed.values, trailers):
+            panel[end : end + len(trailer)] = np.frombuffer(trailer, np.uint8)
         packed.values[:, : biases[0].nbytes] = biases.view(np.uint8)
-        body = packed.values[:, head:].view(stored).reshape(tiles, taps, steps, width, group)
+        body = packed.values[:, head:end].view(stored).reshape(tiles, taps, steps, width, group)
         body[:, :, :, :columns] = np.moveaxis(weights, 1, 3)
         self.weight_bytes += packed.values.nbytes
         self.constants.append(packed)
@@ -114,6 +118,7 @@ class DenseConvolution(WeightedWindowOp, TiledWindowOp):
         by_tap = self.weights.values.reshape(self.outputs, self._taps[0] * self._taps[1], -1)
         by_tap = _padded(by_tap, 2, self.dot.group * (2 if self._stored == "int4" else 1))
         self._steps = by_tap.shape[2] // self.dot.group
+        self._has_excess = self.dot is Dot.U8I8_PAIRS and bool(saturating(by_tap).any())
         per_group = self.outputs // self.groups
         is_dense = isinstance(self.head.op, FullyConnected)
         is_streamed = from_memory and is_dense and self.weights.values.size >= _COLD_WEIGHT_BYTES
@@ -189,7 +194,10 @@ class DenseConvolution(WeightedWindowOp, TiledWindowOp):
             biases = _padded(self.weights.biases[part].reshape(-1, 1), 1, split).reshape(count, -1)
             if self.dot is Dot.I8_PAIRS:
                 tiles = in_turns(_padded(tiles, 1, self.lanes))
-            packed = self.panels(tiles, biases, self._stored)
+            excess: list[bytes] = []
+            if self._has_excess:
+                tiles, excess = without_excess(tiles, self._taps[1], self.lanes)
+            packed = self.panels(tiles, biases, self._stored, excess)
             return TileRun(first, columns, count, *packed, first // per_group * group_bytes, source_step)
 
         group_bytes = self.depth * self._item_size
@@ -223,7 +231,7 @@ class DenseConvolution(WeightedWindowOp, TiledWindowOp):
         split = self._splits.get(tile[1], 1)
         panels = tuple(at * self._runs[0].weights_step for at in range(ceil_div(tile[1], self.granule)))
         walk = self._taps, tap_step, self._steps // split
-        return PackedGemm(*tile, self.dot, self._stored, *walk, prefetches, split, panels), [row_step]
+        return PackedGemm(*tile, self.dot, self._stored, *walk, prefetches, split, panels, self._has_excess), [row_step]
 
     def cycles_per_vector(self) -> float:
         return self._taps[0] * self._taps[1] * self._steps * self._cycles_per_dot()

@@ -43,6 +43,10 @@ class PackedGemm(Tiled):
     """Lanes that share a column, taking turns along the depth. That fills registers when columns are few."""
     panels: tuple[int, ...] = (0,)
     """Where the weights of each equal part of the columns start."""
+    has_excess: bool = False
+    """Weights too large for Dot.U8I8_PAIRS follow the others. For each register of columns there is an int32 count, of
+    at least 1, and so many further steps: the int32 numbers of a row of taps, a tap and a step, and then the weights.
+    """
 
     extra_arguments = 1
     columns_outermost = True
@@ -70,7 +74,25 @@ class PackedGemm(Tiled):
                 if rest:
                     self._multiply(f, tile, source + whole_bytes, rest, state)
                     _move_sums(state, totals)
+        for number, panel in enumerate(self.panels) if self.has_excess else ():
+            self._add_excess(f, tile, state[0] + panel, range(number * own, (number + 1) * own), state)
         return [total.value.to(F16) for total in totals] or self._final(f, state[1:])
+
+    def _add_excess(self, f: Function, tile: TileSource, address: Value, columns: range, state: list[Value]) -> None:
+        register = I8 * f.target.vector_bytes
+        for column in columns:
+            sums, count = slice(1 + column, None, self._across(f)), address.load(I32)
+            carried = [address + I32.size, *state[sums]]
+            for _ in f.range(count, carried=carried):
+                tap_row, tap, step = ((carried[0] + at * I32.size).load(I32).to(f.word) for at in range(3))
+                source = tile.source + step * self._step_bytes
+                source += tap_row * tile.extras[0] + tap * self.tap_step if self.taps != (1, 1) else 0
+                pixels = [source + tile.pixel_step * pixel for pixel in range(self.pixels)]
+                weights = (carried[0] + 3 * I32.size).load(register)
+                for row, total in enumerate(carried[1:]):
+                    carried[1 + row] = self.dot.add(total, self._inputs(f, pixels, [], row, 0).bits_as(I8), weights)
+                carried[0] += 3 * I32.size + register.size
+            address, *state[sums] = carried
 
     def _rounds(self, f: Function, size: int, step: int, state: list[Value], totals: list[Cell]) -> Iterator[Value]:
         """The offsets in one tap's inputs. If there are `totals`, the sums move there after each stretch."""
