@@ -71,6 +71,7 @@ def add_session_arguments(
 ) -> None:
     parser.add_argument("model", metavar="MODEL", help="an nnpackage (folder or zip) or a model file")
     group = add_backend_arguments(parser, backends_help)
+    group.add_argument("--fp16", action="store_true", help="half precision, on cores and devices that have it")
     group.add_argument("--signature", metavar="NAME", help="the entry point")
     group.add_argument("--shape_prepare", type=shapes, metavar="JSON", help="input shapes, as in '[0, [4, 16, 16, 1]]'")
     group.add_argument("--allow-native", action="store_true", help="trust the machine code in a compiled package")
@@ -83,6 +84,7 @@ def backend_options(args: Namespace) -> dict[str, Any]:
 def session_options(args: Namespace) -> dict[str, Any]:
     return {
         **backend_options(args),
+        "fp16": args.fp16 or None,
         "signature": args.signature,
         "input_shapes": args.shape_prepare,
         "allow_native": args.allow_native,
