@@ -11,6 +11,7 @@ import numpy as np
 import onert_py
 from onert_py.backends.cpu import host, machine
 from onert_py.backends.cpu.runtime import launch
+from onert_py.backends.cpu.runtime.code import CodeLibrary
 from onert_py.backends.cpu.runtime.pool import Leader
 from onert_py.backends.cpu.target import TARGETS
 from onert_py.backends.reference import ReferenceLayer
@@ -33,6 +34,7 @@ class Setup:
     disabled: tuple = ()
     """Fusions."""
     strict: bool = True
+    fp16: bool = False
 
     @contextmanager
     def installed(self):
@@ -47,7 +49,15 @@ class Setup:
             yield
 
     def session(self, model):
-        return onert_py.Session(model, "cpu", self.threads, strict=self.strict, disabled_transformers=self.disabled)
+        options = {"strict": self.strict, "disabled_transformers": self.disabled, "fp16": self.fp16}
+        return onert_py.Session(model, "cpu", self.threads, **options)
+
+    def kernels(self, model):
+        """The specs that the model asks for. None is compiled."""
+        with self.installed(), patch.object(CodeLibrary, "__getitem__", autospec=True) as requests:
+            requests.return_value.address = 0
+            self.session(model)
+        return [spec for (_, spec), _ in requests.call_args_list]
 
     def run(self, model, inputs):
         """The outputs for each list of inputs."""

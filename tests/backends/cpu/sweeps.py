@@ -8,7 +8,7 @@ import numpy as np
 
 from tests.backends.cpu.machines import Setup
 from tests.backends.cpu.networks import ACTIVATIONS, Network
-from tests.cases.convolution import NONE, RELU, SAME, VALID, fully_connected, weights_and_bias
+from tests.cases.convolution import NONE, RELU, SAME, VALID, fully_connected, weights_and_bias, window_fields
 from tests.support.cases import Case
 from tests.support.models import T, const
 
@@ -146,6 +146,11 @@ def elementwise(network, columns, code, other):
     return network.case(y if network.dtype == np.int16 else network.apply("HARD_SWISH", y))
 
 
+@sweep(columns=[2, 3, 15], code=["ADD", "MUL"])
+def constant_row(network, columns, code):
+    return network.case(network.binary(code, network.image(2, 3, 11, columns), network.constant(columns)))
+
+
 @sweep(columns=round_the_registers, code=["MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN"], axes=[(1, 2), (3,), (0,)])
 def reduction(network, columns, code, axes):
     x = network.image(network.pick([1, 2, 9]), 3, 5, columns)
@@ -254,6 +259,75 @@ def extremes(network, variant):
     y = T((1, 1, 1, 35), dtype, terms * 530.0, 128 * (dtype == np.uint8))
     values = np.broadcast_to(np.resize([limits.max, limits.min, limits.max], (6, 1)), x.shape).astype(dtype)
     return Case(_weighted(network, kind, x, weights, np.arange(35) * 999, y), [values])
+
+
+def _byte_weights(rng, shape, pattern):
+    """Signed bytes. A number is the distance between two weights of -128, which on plain NEON may share 16 bits."""
+    if pattern == "sparse":  # on x86, a few pairs saturate
+        values = rng.integers(-40, 41, shape).reshape(shape[0], -1)
+        for output, start in rng.integers(values.shape, size=(shape[0] // 4, 2)):
+            values[output, start : start + 3] = rng.choice([-128, 127])
+        return values.reshape(shape)
+    values = rng.choice([-127, -127, 127], shape).reshape(shape[0], -1)
+    if pattern == "lone":
+        values[:, ::5] = -128
+    else:
+        values[:, [0, pattern]] = -128
+    return values.reshape(shape)
+
+
+@sweep(
+    ["uint8", "int8"],
+    variant=[
+        *(("conv", pattern, 57) for pattern in ("lone", "sparse", 8)),
+        *(("pointwise", pattern, depth) for pattern, depth in (("lone", 92), ("sparse", 256), (2, 12))),
+        *(("depthwise", pattern, 1) for pattern in ("lone", 1, 3)),
+    ],
+    level=[1, 100, 157, 255],
+)
+def extremes_of_bytes(network, variant, level):
+    """Weights and inputs at both ends, -128 among them. Those of uint8 have a zero point that is not in the middle."""
+    (kind, pattern, depth), dtype, limits = variant, network.dtype, np.iinfo(network.dtype)
+    outputs, kernel = 67, (1, 1) if kind == "pointwise" else (3, 3)
+    data = _byte_weights(network.rng, (outputs, *kernel, depth), pattern) + (limits.min + 128)
+    if kind == "depthwise":
+        data, depth = data.swapaxes(0, 3), outputs
+    weights = const(data, dtype, scale=1.0, zero_point=level * (dtype == np.uint8))
+    x = network.input((1, 9, 11, depth), dtype, 1.0, limits.min + 90)
+    y = T((1, 9, 11, outputs), dtype, 200.0 * data.size / outputs, limits.min + 128)
+    bias = const(np.arange(outputs) * 99, np.int32, scale=1.0)
+    code, options = ("DEPTHWISE_CONV_2D", "DepthwiseConv2D") if kind == "depthwise" else ("CONV_2D", "Conv2D")
+    network.add(code, [x, weights, bias], y, f"{options}Options", **window_fields(1, 1, SAME, NONE))
+    values = network.rng.choice([limits.min, limits.max], x.shape).astype(dtype)
+    values[0, :3], values[0, -3:] = limits.min, limits.max
+    return Case(network.build(y), [values])
+
+
+@sweep(["uint8", "int8"], shifts=[(1, 1), (1, 7), (1, 8), (5, 11), (9, 9), (14, 20), (17, 23)], rule=[NONE, RELU])
+def extremes_of_shifts(network, shifts, rule):
+    """Sums at and beside ties, and far out of range, for shifts round the limits of finishing in 16 bits."""
+    dtype, middle, rng = network.dtype, 128 * (network.dtype == np.uint8), network.rng
+    counts = np.resize(shifts[-1:] if middle else shifts, 48)
+    scales = 2.0 ** -(counts + 1)
+    ties = (2 * rng.integers(-130, 130, 48) + 1) << counts
+    bias = np.where(np.arange(48) < 40, ties, rng.choice([-(2**31) + 99, 2**31 - 99], 48)).clip(
+        -(2**31) + 99, 2**31 - 99
+    )
+    data = np.full((48, 1, 1, 1), middle + 1)
+    weights = const(data, np.uint8, scale=scales[0], zero_point=128) if middle else const(data, np.int8, scale=scales)
+    x, y = T((1, 1, 9, 1), dtype, 1.0, middle), T((1, 1, 9, 48), dtype, 1.0, middle + network.pick([-128, -7, 127]))
+    values = (np.arange(-4, 5) + middle).astype(dtype).reshape(x.shape)
+    return Case(_weighted(network, "conv", x, weights, bias, y, rule), [values])
+
+
+@sweep(["int8", "int16"], scale=[1 / 255, 0.3, 1 - 2.0**-24, 2.0**-59, 1e-25, 1e17])
+def extremes_of_quantizing(network, scale):
+    """Where a product with the reciprocal would round the other way than the quotient."""
+    x, scale = network.input((4, 300), np.float32), float(np.float32(scale))
+    ties = (np.arange(-150, 150) + 0.5).astype(np.float32) * np.float32(scale)
+    far = np.resize(np.float32([np.inf, -np.inf, 3e38, -3e38, 1e-45, 0]), 300)
+    values = np.stack([np.nextafter(ties, -np.inf), ties, np.nextafter(ties, np.inf), far])
+    return Case(network.build(network.add("QUANTIZE", [x], T(x.shape, network.dtype, scale, 0))), [values])
 
 
 @sweep(DTYPES[1:], variant=[(kind, factors, rule) for kind in KINDS for factors in range(3) for rule in (NONE, RELU)])
