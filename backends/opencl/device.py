@@ -4,20 +4,32 @@ from __future__ import annotations
 
 import os
 import re
+import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 
 import pyopencl as cl
 
+from onert_py.backends.opencl.drivers import why_no_device, why_no_platform
+from onert_py.backends.opencl.probe import probe
 from onert_py.backends.opencl.sources import source_of
 from onert_py.backends.opencl.tuning import Tuning
 from onert_py.errors import BackendError, DeviceError, OptionError
 from onert_py.support.disk_cache import DiskCache
 
-_INSTALL_A_DRIVER = "install the GPU vendor's driver, with its .icd file in /etc/OpenCL/vendors"
 _MAX_BUFFER_BYTES = 2**31 - 2**20
 """Kernels index with 32-bit integers, and count a little past the end of a tensor."""
+
+
+class LentKernel:
+    """A kernel object that nobody else sets the arguments of. pyopencl leaks with each new one, so they are reused."""
+
+    def __init__(self, program: cl.Program, kernel: cl.Kernel, idle: list[cl.Kernel]) -> None:
+        self.program, self.kernel, self._idle = program, kernel, idle
+
+    def __del__(self) -> None:
+        self._idle.append(self.kernel)
 
 
 class Device:
@@ -32,22 +44,28 @@ class Device:
             self.is_unified = bool(handle.host_unified_memory)
         self.max_buffer_bytes = min(handle.max_mem_alloc_size, _MAX_BUFFER_BYTES)
         self.max_group = min(handle.max_work_group_size, handle.max_work_item_sizes[0])
-        self._identity = f"{handle.platform.version}\n{self.name}\n{handle.version}\n{handle.driver_version}"
+        self.identity = f"{handle.platform.version}\n{self.name}\n{handle.version}\n{handle.driver_version}"
         self._programs: dict[tuple[str, str], cl.Program] = {}
-        # A driver can list a device that its compiler does not know.
-        lacks_avx512 = "lacks_avx512" in self.program("probe", {}).kernel_names
-        width = handle.preferred_vector_width_float
-        if lacks_avx512 and width > 8:
-            # On Zen 4, PoCL 3.0 compiles for Zen 3 and breaks on any vector of 512 bits, such as 8 longs.
-            width = 4
-        self.tuning = Tuning.of(bool(handle.type & cl.device_type.CPU), width)
+        self._idle_kernels: dict[cl.Program, list[cl.Kernel]] = {}
+        self.is_cpu = bool(handle.type & cl.device_type.CPU) and not handle.type & cl.device_type.GPU
+        with self.failing_to("run a first kernel"):  # a driver can list a device that its compiler does not know
+            self.abilities = probe(self)
+        self.tuning = Tuning.default(self.abilities)
 
     def program(self, kernel: str, defines: Mapping[str, object]) -> cl.Program:
+        defines = {**defines, "ON_CPU": 1} if self.is_cpu else defines
         options = " ".join(["-cl-std=CL1.2 -w", *(f"-D{name}={value}" for name, value in sorted(defines.items()))])
         if (kernel, options) not in self._programs:
             with self.failing_to(f"build the {kernel} kernel"):
                 self._programs[kernel, options] = self._build(source_of(kernel), options)
         return self._programs[kernel, options]
+
+    def lend(self, name: str, program: cl.Program) -> LentKernel:
+        idle = self._idle_kernels.setdefault(program, [])
+        with suppress(IndexError):  # another thread may take the last
+            return LentKernel(program, idle.pop(), idle)
+        with self.failing_to(f"set up the {name} kernel"):
+            return LentKernel(program, cl.Kernel(program, name), idle)
 
     def _build(self, source: str, options: str) -> cl.Program:
         @cache
@@ -55,7 +73,7 @@ class Device:
             # False turns pyopencl's own cache off.
             return cl.Program(self.context, source).build(options, cache_dir=False)  # type: ignore[arg-type]
 
-        binary = DiskCache("opencl").fetch(f"{self._identity}\n{options}\n{source}", lambda: from_source().binaries[0])
+        binary = DiskCache("opencl").fetch(f"{self.identity}\n{options}\n{source}", lambda: from_source().binaries[0])
         if not from_source.cache_info().currsize:
             with suppress(cl.Error):  # a driver may refuse the binary of another build with the same version
                 return cl.Program(self.context, [self.handle], [binary]).build(options)
@@ -67,6 +85,9 @@ class Device:
             yield
         except cl.Error as error:
             raise self.failure(action, error) from error
+        except (OSError, sqlite3.Error) as error:
+            cure = "set XDG_CACHE_HOME to a writable folder, or PYOPENCL_NO_CACHE=1"
+            raise DeviceError("opencl", f"pyopencl cannot use its cache ({error}); {cure}") from error
 
     def failure(self, action: str, error: cl.Error) -> DeviceError:
         """The driver's complaint in a line: the compiler's first error, if there is one."""
@@ -83,14 +104,13 @@ def list_devices() -> list[cl.Device]:
     try:
         platforms = cl.get_platforms()
     except cl.Error:
-        raise BackendError(f"there is no OpenCL driver; {_INSTALL_A_DRIVER}") from None
+        raise BackendError(why_no_platform()) from None
     devices = []
     for platform in platforms:
         with suppress(cl.Error):  # how some platforms say that they have no device
             devices += platform.get_devices()
     if not devices:
-        names = ", ".join(platform.name for platform in platforms)
-        raise BackendError(f"the OpenCL drivers ({names}) have no device; {_INSTALL_A_DRIVER}")
+        raise BackendError(why_no_device([platform.name for platform in platforms]))
     return sorted(devices, key=lambda device: not device.type & cl.device_type.GPU)
 
 

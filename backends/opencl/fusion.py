@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from onert_py.backends.opencl.layers.epilogue import Epilogue
 from onert_py.ir import Links, Node
 from onert_py.ops.convolution import Conv, FullyConnected, TransposeConv
@@ -15,14 +17,22 @@ class OpenClEpilogueFusion(RewriteRule):
     compatible_backends = frozenset({"opencl"})
 
     def rewrite(self, node: Node, links: Links) -> list[Node] | None:
-        for operand in node.present_inputs:
-            feeder = links.sole_feeder(operand, node)
-            if feeder is None or feeder.backend != node.backend:
-                continue
-            members = members_of(feeder)
-            if _takes_an_epilogue(members[0]) and Epilogue.of([*members, node]):
-                return [Fused.node(FUSED_CONVOLUTION, [feeder, node])]
+        for chain in _chains(node, links):
+            members = [member for each in chain for member in members_of(each)]
+            is_ours = all(each.backend == node.backend for each in chain)
+            if is_ours and _takes_an_epilogue(members[0]) and Epilogue.of(members):
+                return [Fused.node(FUSED_CONVOLUTION, chain)]
         return None
+
+
+def _chains(node: Node, links: Links) -> Iterator[list[Node]]:
+    """Those that end with the node, and whose other results nothing else needs."""
+    for feeder in filter(None, (links.sole_feeder(operand, node) for operand in node.present_inputs)):
+        yield [feeder, node]
+        for shared in feeder.present_inputs[:1]:
+            is_private = set(links.consumers[shared]) == {feeder, node} and shared not in links.graph_outputs
+            if is_private and shared in links.producer:
+                yield [links.producer[shared], feeder, node]
 
 
 def _takes_an_epilogue(node: Node) -> bool:

@@ -13,6 +13,16 @@ from onert_py.backends.opencl.tuning import SPARE_VALUES
 from onert_py.errors import DeviceError
 from onert_py.exec import ITensor, Memory
 from onert_py.ir import Array, Storage, Tensor
+from onert_py.support.integers import power_of_two_above
+
+IMAGE_WIDTH = 1024
+_CHANNEL_TYPES = {
+    "float32": cl.channel_type.FLOAT,
+    "float16": cl.channel_type.HALF_FLOAT,
+    "int8": cl.channel_type.SIGNED_INT8,
+    "int16": cl.channel_type.SIGNED_INT16,
+    "int32": cl.channel_type.SIGNED_INT32,
+}
 
 
 class DeviceMemory(Memory):
@@ -25,6 +35,7 @@ class DeviceMemory(Memory):
         self.device = device
         self.fp16 = fp16
         self.max_buffer_bytes = device.max_buffer_bytes
+        self._scratch: dict[int, cl.Buffer] = {}
         with device.failing_to("make a queue"):
             self.queue = cl.CommandQueue(device.context)
 
@@ -40,10 +51,26 @@ class DeviceMemory(Memory):
         mappable = cl.mem_flags.ALLOC_HOST_PTR if self.device.is_unified else 0
         return self._buffer(cl.mem_flags.READ_WRITE | mappable, size)
 
+    def scratch(self, number: int, size: int) -> cl.Buffer:
+        """Layers run one after another, so the first scratch tensors of all share a buffer, and so on."""
+        if number not in self._scratch or self._scratch[number].size < size:
+            self._scratch[number] = self.allocate(max(min(power_of_two_above(size), self.max_buffer_bytes), size))
+        return self._scratch[number]
+
     def upload(self, values: Array) -> cl.Buffer:
         """A constant buffer with the values, in their own type."""
         padded = np.concatenate([values.ravel(), np.zeros(SPARE_VALUES, values.dtype)])
         return self._buffer(cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR, padded.nbytes, padded)
+
+    def upload_image(self, values: Array) -> cl.Image:
+        """With four values in each pixel."""
+        require_own_process()
+        rows = np.pad(values.ravel(), (0, -values.size % (4 * IMAGE_WIDTH))).reshape(-1, IMAGE_WIDTH, 4)
+        self.require_room(rows.nbytes)
+        flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
+        image_format = cl.ImageFormat(cl.channel_order.RGBA, _CHANNEL_TYPES[values.dtype.name])
+        with self.device.failing_to(f"allocate an image of {rows.nbytes:,} bytes"):
+            return cl.create_image(self.device.context, flags, image_format, (IMAGE_WIDTH, len(rows)), hostbuf=rows)
 
     def as_stored(self, values: Array) -> Array:
         with np.errstate(over="ignore"):

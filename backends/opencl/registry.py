@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from functools import partial
 
+from onert_py.backends.opencl import OpenClBackend
 from onert_py.backends.opencl.fusion import FUSED_CONVOLUTION
 from onert_py.backends.opencl.layers.base import C_TYPES, Layer
 from onert_py.backends.opencl.layers.convolution import ConvolutionLayer
@@ -13,6 +14,7 @@ from onert_py.backends.opencl.layers.elementwise import (
     ElementwiseLayer,
     LookupLayer,
     QuantizeLayer,
+    RescaledBinaryLayer,
     SelectLayer,
 )
 from onert_py.backends.opencl.layers.gather import GatherLayer
@@ -24,7 +26,7 @@ from onert_py.backends.opencl.layers.reduction import REDUCING_FUNCTIONS, ArgMin
 from onert_py.backends.opencl.layers.resize import ResizeLayer
 from onert_py.backends.opencl.layers.rotary import RotaryLayer
 from onert_py.backends.opencl.layers.softmax import SoftmaxLayer
-from onert_py.backends.opencl.memory import DeviceMemory
+from onert_py.backends.opencl.layers.update import CacheUpdateLayer, UpdateSliceLayer
 from onert_py.exec import NopFunction
 from onert_py.ir import Node, Op
 from onert_py.ops import patches, slicing, space_to_depth  # noqa: F401  (they define Movements)
@@ -50,6 +52,13 @@ def kernel_registry() -> KernelRegistry:
     return registry
 
 
+def layer_for(node: Node) -> type[Layer] | None:
+    """None for a node that needs no kernel of ours."""
+    offered = (layer for layer, names in _layers() if node.op.name in names)
+    fitting = (layer for layer in offered if node.input(0).element.dtype.name in layer.types)
+    return next((layer for layer in fitting if not _why_unsupported(layer, node)), None)
+
+
 def _layers() -> Iterator[tuple[type[Layer], Iterable[str]]]:
     """Of several layers for one op, the first that takes the node runs it."""
     arithmetic = [*UNARY, *BINARY, *COMPARISONS, "Clamp"]
@@ -60,6 +69,7 @@ def _layers() -> Iterator[tuple[type[Layer], Iterable[str]]]:
     yield PoolLayer, [f"{kind}Pool{axes}" for kind in ("Average", "Max", "L2") for axes in windows]
     yield LookupLayer, [*arithmetic, "Quantize", "Dequantize", "Lookup", "RescaledCopy"]
     yield ElementwiseLayer, arithmetic
+    yield RescaledBinaryLayer, ["Add", "Sub", "Mul"]
     yield QuantizeLayer, ["Quantize"]
     yield CastLayer, ["Cast"]
     yield SelectLayer, ["Select"]
@@ -70,6 +80,8 @@ def _layers() -> Iterator[tuple[type[Layer], Iterable[str]]]:
     yield RotaryLayer, ["RoPE"]
     yield ResizeLayer, ["ResizeBilinear", "ResizeNearest"]
     yield GatherLayer, ["Gather", "GatherND"]
+    yield CacheUpdateLayer, ["CacheUpdate"]
+    yield UpdateSliceLayer, ["DynamicUpdateSlice"]
     yield MovementLayer, _names(Movement.__subclasses__())
 
 
@@ -78,8 +90,9 @@ def _names(ops: Iterable[type[Op]]) -> list[str]:
 
 
 def _create(layer: type[Layer], node: Node, context: BackendContext) -> Layer:
-    assert isinstance(context.backend.memory, DeviceMemory)
-    return layer(node, context.backend.memory, context.data.expected)
+    backend = context.backend
+    assert isinstance(backend, OpenClBackend)
+    return layer(node, backend.memory, context.data.expected, backend.table.tuning_of(node, backend.memory.fp16))
 
 
 def _why_unsupported(layer: type[Layer], node: Node) -> str | None:

@@ -11,6 +11,7 @@ COMMANDS = {
     "compare": "check backends against the reference, layer by layer",
     "inspect": "show a model's inputs, outputs and operations, and where each runs",
     "bench": "time a model beside the other runtimes that are installed, and check every result",
+    "tune": "time variants of a model's layers on an OpenCL device, and keep the fastest",
     "pack": "make an nnpackage from model files",
     "compile": "compile a model ahead of time, for a board that has no LLVM",
     "c-library": "write the source of a C library that runs compiled packages without Python",

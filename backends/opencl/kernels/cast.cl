@@ -2,7 +2,7 @@
 #include "common.h"
 #include "walk.h"
 
-kernel void cast(int items, global const int *walk, TENSOR(y), TENSOR(x)) {
+kernel void cast(WORK, global const int *walk, TENSOR(y), TENSOR(x)) {
     TAKE_ITEM(item);
     Run run = locate(item, walk);
     for (int at = run.start.s0; run.count--; at++) {

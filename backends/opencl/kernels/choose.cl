@@ -2,7 +2,7 @@
 #include "common.h"
 #include "walk.h"
 
-kernel void choose(int items, global const int *walk, TENSOR(y), TENSOR(condition), TENSOR(a), TENSOR(b)) {
+kernel void choose(WORK, global const int *walk, TENSOR(y), TENSOR(condition), TENSOR(a), TENSOR(b)) {
     TAKE_ITEM(item);
     Run run = locate(item, walk);
     for (int4 at = run.start; run.count--; at += run.step)

@@ -1,107 +1,172 @@
-// Convolution of every kind: plain, grouped, DEPTHWISE and TRANSPOSED. A fully connected layer is a 1x1 convolution.
-// A work-item keeps PIXELS pixels of one output row by SLICES slices of channels, a block, in registers.
-// Weights are [block][row][column][input channel][slice][lane], less their zero point, and padded with zeros.
+// Convolution of every kind: plain, grouped, DEPTHWISE, TRANSPOSED, and POINTWISE, which serves dense layers too.
+// A work-item keeps a tile in registers: PIXELS pixels of one output row by SLICES slices of channels, a block.
+// Weights are [block][row][column][step of the depth][slice][lane], less their zero point, and padded with zeros.
+#ifdef HALF_PRODUCTS
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#endif
 #include "common.h"
 #include "functions.h"
 #include "rescale.h"
 #include "epilogue.h"
 #include "window.h"
+#include "team.h"
+#include "dot.h"
+#include "weights.h"
+#include "products.h"
 
-#define BLOCK (SLICES * LANES)
-#define EACH_PIXEL UNROLLED for (int pixel = 0; pixel < PIXELS; pixel++)
-#define EACH_SLICE UNROLLED for (int slice = 0; slice < SLICES; slice++)
+// How tiles are dealt out. `sharers` neighbouring items take tiles of the same blocks, and so read the same weights.
+// Each item goes through a stretch of blocks.
+typedef struct {
+    int sharers, stretch, stretches, blocks, row_tiles, tiles;
+} Grid;
 
 kernel void convolution(
-    int items, TENSOR(y), TENSOR(x), global const WEIGHT *weights, global const NUMBER *terms,
-    global const INPUT *padding, global const Axis *axes, int groups, int depth, int group_outputs,
-    int x_zero_point, EPILOGUE_PARAMETERS
+    WORK, TENSOR(y), TENSOR(x), WEIGHTS, global const float *scales, global const uchar *zero_points, int block_bits,
+    global const NUMBER *all_terms, global const INPUT *padding, global const Axis *axes, global const Grid *dealing,
+    int groups, int depth, int group_outputs, int x_zero_point, EPILOGUE_PARAMETERS
 ) {
+#ifdef WEIGHTS_IN_LOCAL
+    local int staged[LOCAL_WORDS];
+#else
+    TEAM_MEMORY(Sums, shared);
+#endif
     TAKE_ITEM(item);
+    Grid grid = *dealing;
     Axis rows = axes[0], columns = axes[1];
+    int tile = take(&item, grid.sharers), block = take(&item, grid.stretches) * grid.stretch;
+    tile += item * grid.sharers;
+    is_spare |= tile >= grid.tiles;
+#ifndef IN_TEAMS
+    if (is_spare) return;
+#endif
+    tile = AT_MOST(tile, grid.tiles - 1);
+
 #ifdef TRANSPOSED
     // Pixels a stride apart meet the input under the same taps.
-    int spacing = columns.stride;
+    int spacing = columns.stride, pixel_step = 1;
 #else
-    int spacing = 1;
+    int spacing = 1, pixel_step = columns.stride;
 #endif
-    int group_blocks = ceil_div(group_outputs, BLOCK);
-    int block = take(&item, groups * group_blocks), group = block;
-    int channel = take(&group, group_blocks) * BLOCK;
-    int first = take(&item, spacing);
-    first += take(&item, ceil_div(columns.output, PIXELS * spacing)) * PIXELS * spacing;
-    int output_row = item, row = take(&item, rows.output), batch = item;
-
+#ifdef POINTWISE
+    int first = tile * PIXELS, output_row = 0;
+    rows.taps = columns.taps = 1;
+#else
+    int first = take(&tile, spacing);
+    first += take(&tile, grid.row_tiles) * PIXELS * spacing;
+    int output_row = tile, row = take(&tile, rows.output), batch = tile;
+#endif
 #ifdef DEPTHWISE
-    int input_channels = group_outputs, input_channel = channel, tap_size = BLOCK;
+    int input_channels = group_outputs, tap_size = BLOCK;
 #else
-    int input_channels = groups * depth, input_channel = group * depth, tap_size = depth * BLOCK;
+    int input_channels = groups * depth, tap_size = ceil_div(depth, DEPTH_STEP) * STEP_WEIGHTS;
 #endif
-    global const INPUT *image = DATA(INPUT, x) + batch * rows.input * columns.input * input_channels + input_channel;
-    weights += block * rows.taps * columns.taps * tap_size;
-    terms += block * TERMS * BLOCK;
+    int block_size = rows.taps * columns.taps * tap_size;
 
-    Vector sums[PIXELS][SLICES];
-    EACH_PIXEL EACH_SLICE sums[pixel][slice] = LOAD(NUMBER, terms + slice * TERMS * LANES);
-
-    for (int tap_row = 0; tap_row < rows.taps; tap_row++) {
-        int input_row = under(rows, row, tap_row);
-        if ((uint)input_row >= (uint)rows.input) continue;
-        global const INPUT *line = image + input_row * columns.input * input_channels;
-        for (int tap = 0; tap < columns.taps; tap++) {
-#ifdef TRANSPOSED
-            if ((first + columns.pad - tap * columns.dilation) % spacing) continue;
-            int step = 1;
+#ifndef IN_TEAMS
+    for (int stop = AT_MOST(block + grid.stretch, grid.blocks); block < stop; block++)
+#endif
+    {
+#if defined(DEPTHWISE) || defined(POINTWISE)
+        int group = 0, channel = block * BLOCK;
 #else
-            int step = columns.stride;
+        int group = block, channel = take(&group, ceil_div(group_outputs, BLOCK)) * BLOCK;
 #endif
-            int column = under(columns, first, tap);
-            global const WEIGHT *w = weights + (tap_row * columns.taps + tap) * tap_size;
-            global const INPUT *cells[PIXELS];
-            EACH_PIXEL {
-                int at = column + pixel * step;
-                cells[pixel] = (uint)at < (uint)columns.input ? line + at * input_channels : padding;
-            }
+#ifdef WEIGHTS_IN_LOCAL
+        // The whole work-group has one block.
+        global const int *source = (global const int *)(weights + block * block_size);
+        for (int at = get_local_id(0); at < block_size * sizeof(WEIGHT) / sizeof(int); at += get_local_size(0))
+            staged[at] = source[at];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        Cursor block_weights = (Cursor)staged;
+#else
+        Cursor block_weights = FIRST_WEIGHT + block * block_size;
+#endif
+        int first_scale = block * (((depth - 1) >> block_bits) + 1) * BLOCK;
+        Scaling scaling = {scales + first_scale, zero_points + first_scale, block_bits};
+        global const INPUT *cells[PIXELS];
+        Sums sums[PIXELS][SLICES];
+        EACH_PIXEL EACH_SLICE sums[pixel][slice] = 0;
+
+#define ADD_DEPTH(w)                                                                             \
+    for (size_t step = member; step < ceil_div(depth, DEPTH_STEP); step += team)                 \
+        add_products(sums, cells, step * DEPTH_STEP, x_zero_point, weights, w + step * STEP_WEIGHTS, scaling)
+
+#ifdef POINTWISE
+        EACH_PIXEL cells[pixel] = DATA(INPUT, x) + AT_MOST(first + pixel, columns.output - 1) * depth;
+        ADD_DEPTH(block_weights);
+#else
+        global const INPUT *image = DATA(INPUT, x) + batch * rows.input * columns.input * input_channels;
 #ifdef DEPTHWISE
+        image += channel;
+#else
+        image += group * depth;
+#endif
+        for (int tap_row = 0; tap_row < rows.taps; tap_row++) {
+            int input_row = under(rows, row, tap_row);
+            uint width = (uint)input_row < (uint)rows.input ? columns.input : 0;
+#if defined(TRANSPOSED) || !defined(ROUNDING)
+            if (!width) continue;
+#endif
+            global const INPUT *line = image + (width ? input_row : 0) * columns.input * input_channels;
+            Cursor w = block_weights + tap_row * columns.taps * tap_size;
+#define CELL(column) ((uint)(column) < width ? line + (column) * input_channels : padding)
+
+#ifdef TAPS
+            // With the row's TAPS and STRIDE known, a cell is loaded once for all the pixels that it serves.
+            int left = under(columns, first, 0);
             EACH_SLICE {
-                Vector factors = LOAD(WEIGHT, w + slice * LANES);
-                EACH_PIXEL sums[pixel][slice] +=
-                    CENTERED(LOAD(INPUT, cells[pixel] + slice * LANES), x_zero_point) * factors;
+                Sums factors[TAPS];
+                UNROLLED for (int tap = 0; tap < TAPS; tap++)
+                    factors[tap] = CONVERT(SUM, LOAD_WEIGHTS(w + tap * BLOCK + slice * LANES));
+                UNROLLED for (int at = 0; at < (PIXELS - 1) * STRIDE + TAPS; at++) {
+                    Sums values = CONVERT(SUM, LOAD_SOME(INPUT, LANES, CELL(left + at) + slice * LANES));
+                    EACH_PIXEL {
+                        int tap = at - pixel * STRIDE;
+                        if (tap >= 0 && tap < TAPS) sums[pixel][slice] += values * factors[tap];
+                    }
+                }
             }
 #else
-            for (size_t k = 0; k < depth; k += DEPTH_STEP) {
-                NUMBER values[PIXELS][DEPTH_STEP];
-#if DEPTH_STEP == 1
-                EACH_PIXEL values[pixel][0] = READ(INPUT, cells[pixel] + k);
-#else
-                EACH_PIXEL
-                    STORE_SOME(NUMBER, DEPTH_STEP, LOAD_SOME(INPUT, DEPTH_STEP, cells[pixel] + k), values[pixel]);
+            for (int tap = 0; tap < columns.taps; tap++, w += tap_size) {
+#ifdef TRANSPOSED
+                if ((first + columns.pad - tap * columns.dilation) % spacing) continue;
 #endif
-                UNROLLED for (int part = 0; part < DEPTH_STEP; part++, w += BLOCK) {
-                    Vector factors[SLICES];
-                    EACH_SLICE factors[slice] = LOAD(WEIGHT, w + slice * LANES);
-                    EACH_PIXEL EACH_SLICE
-                        sums[pixel][slice] += CENTERED(values[pixel][part], x_zero_point) * factors[slice];
+                int column = under(columns, first, tap);
+                EACH_PIXEL cells[pixel] = CELL(column + pixel * pixel_step);
+#ifdef DEPTHWISE
+                EACH_SLICE {
+                    Sums factors = CONVERT(SUM, LOAD_WEIGHTS(w + slice * LANES));
+                    EACH_PIXEL sums[pixel][slice] +=
+                        OFFSET(CONVERT(SUM, LOAD_SOME(INPUT, LANES, cells[pixel] + slice * LANES))) * factors;
                 }
+#else
+                ADD_DEPTH(w);
+#endif
             }
 #endif
         }
-    }
-
-#ifdef ROUNDING
-    // Unrolled, the long integer epilogue would take most of the time to build the program.
-    Vector results[PIXELS][SLICES];
-    EACH_PIXEL EACH_SLICE results[pixel][slice] = sums[pixel][slice];
-    _Pragma("unroll 1")
-#else
-#define results sums
-    UNROLLED
 #endif
-    for (int part = 0; part < PIXELS * SLICES; part++) {
-        int pixel = part / SLICES, slice = part % SLICES;
-        int column = first + pixel * spacing, own = channel + slice * LANES;
-        int at = ((output_row * columns.output + column) * groups + group) * group_outputs + own;
-        if (column < columns.output && own < group_outputs)
-            finish(results[pixel][slice], terms + slice * TERMS * LANES, DATA(OUTPUT, y), at, group_outputs - own,
-                   EPILOGUE_ARGUMENTS);
+
+#ifndef WEIGHTS_IN_LOCAL
+        EACH_PIXEL EACH_SLICE FOLD_TEAM(shared, BINARY_Add, sums[pixel][slice]);
+#endif
+        int pixels = LEADS_TEAM && first < columns.output ? ceil_div(columns.output - first, spacing) : 0;
+        EACH_SLICE {
+            int own = channel + slice * LANES;
+            int at = ((output_row * columns.output + first) * groups + group) * group_outputs + own;
+            Vector terms[TERMS], results[PIXELS];
+            load_terms(terms, all_terms + (block * SLICES + slice) * TERMS * LANES);
+            EACH_PIXEL results[pixel] = CONVERT(NUMBER, sums[pixel][slice]);
+#ifdef ON_CPU
+            // Unrolled, the epilogue would take most of the time to build the program. A GPU cannot index registers.
+            _Pragma("unroll 1")
+#else
+            UNROLLED
+#endif
+            for (int pixel = 0; pixel < PIXELS; pixel++, at += spacing * groups * group_outputs) {
+                if (pixel < pixels && own < group_outputs)
+                    finish(results[pixel], terms, DATA(OUTPUT, y), at, group_outputs - own, EPILOGUE_ARGUMENTS);
+            }
+        }
     }
 }

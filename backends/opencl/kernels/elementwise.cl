@@ -4,7 +4,7 @@
 #include "walk.h"
 
 kernel void elementwise(
-    int items, global const int *walk, TENSOR(y), TENSOR(a),
+    WORK, global const int *walk, TENSOR(y), TENSOR(a),
 #ifdef IS_BINARY
     TENSOR(b),
 #else

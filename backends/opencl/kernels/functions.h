@@ -25,6 +25,7 @@
 #define UNARY_Sin(x, p, q) sin(x)
 #define UNARY_Sqrt(x, p, q) sqrt(x)
 #define UNARY_Square(x, p, q) (x * x)
+#define UNARY_Swish(x, p, q) (x / (1.0f + exp(-x)))
 #define UNARY_Tanh(x, p, q) tanh(x)
 
 // These serve integers as well.

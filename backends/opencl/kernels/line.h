@@ -1,4 +1,4 @@
-// A work-item's share of a tensor [outer, extent, inner] whose middle axis is normalized. If inner is 1 that is one
+// An item's share of a tensor [outer, extent, inner] whose middle axis is normalized. If inner is 1 that is one
 // line, with vectors along it; otherwise it is a line in each lane.
 
 typedef struct {
@@ -12,11 +12,13 @@ INLINE Line line_of(int item, int extent, int inner) {
     return line;
 }
 
-// Visits each vector: `at` is its position, and `count` how many of its lanes belong to the work-item.
-#define EACH_VECTOR(line)                                                                  \
-    for (int at = line.start, left = line.extent, count;                                   \
-         count = line.is_single ? left : line.width, left > 0;                             \
-         at += line.step, left -= line.is_single ? LANES : 1)
+// Visits this member's vectors: `at` is the position of one, and `count` how many of its lanes belong to the item.
+#define VALUES_EACH(line) (line.is_single ? LANES : 1)
+#define EACH_VECTOR(line)                                                                                  \
+    for (int at = line.start + member * line.step, left = line.extent - member * VALUES_EACH(line), count; \
+         count = line.is_single ? left : line.width, left > 0;                                             \
+         at += team * line.step, left -= team * VALUES_EACH(line))
 
-#define FOLD_LINE(line, combine, v) \
+#define FOLD_LINE(line, memory, combine, v) \
+    FOLD_TEAM(memory, combine, v);          \
     if (line.is_single) FOLD(combine, v)

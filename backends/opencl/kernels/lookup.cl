@@ -1,12 +1,16 @@
-// Any function of one or two broadcast 8-bit inputs, from a table of 256 or 256 x 256 results.
+// Any function of one 8-bit or 16-bit input, or of two broadcast 8-bit ones, from a table of all its results.
 #include "common.h"
 #include "walk.h"
 
 kernel void lookup(
-    int items, global const int *walk, TENSOR(y), TENSOR(a), TENSOR(b), int row_length, global const OUTPUT *table
+    WORK, global const int *walk, TENSOR(y), TENSOR(a), TENSOR(b), int row_length, global const OUTPUT *table
 ) {
     TAKE_ITEM(item);
     Run run = locate(item, walk);
-    for (int4 at = run.start; run.count--; at += run.step)
-        DATA(OUTPUT, y)[at.s0] = table[DATA(uchar, a)[at.s1] + DATA(uchar, b)[at.s2] * row_length];
+    global OUTPUT *y = DATA(OUTPUT, y) + run.start.s0;
+    global const INPUT *a = DATA(INPUT, a) + run.start.s1, *b = DATA(INPUT, b) + run.start.s2;
+    if (row_length)
+        for (int at = 0; at < run.count; at++) y[at] = table[a[at * run.step.s1] + b[at * run.step.s2] * row_length];
+    else
+        for (int at = 0; at < run.count; at++) y[at] = table[a[at]];
 }

@@ -4,7 +4,7 @@
 #include "walk.h"
 
 kernel void normalization(
-    int items, global const int *walk, TENSOR(y), TENSOR(x), TENSOR(means), TENSOR(squares), TENSOR(gain),
+    WORK, global const int *walk, TENSOR(y), TENSOR(x), TENSOR(means), TENSOR(squares), TENSOR(gain),
     TENSOR(offset), float epsilon
 ) {
     TAKE_ITEM(item);

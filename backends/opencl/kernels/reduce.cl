@@ -1,8 +1,10 @@
 // FUNCTION over some axes. Vectors lie along the innermost axis: ALONG_ROWS if that is reduced, else across outputs.
+// An item takes one `share` of the runs of values. The results of each share follow those of the last, `kept_size` on.
 #include "common.h"
 #include "functions.h"
 #include "lanes.h"
 #include "rescale.h"
+#include "team.h"
 #include "walk.h"
 
 INLINE Vector term(global const INPUT *x, Vector mean) {
@@ -16,13 +18,15 @@ INLINE Vector term(global const INPUT *x, Vector mean) {
 
 // `numbers` holds the neutral value, and then the divisor, or the offset, rescale, zero point and bounds.
 kernel void reduce(
-    int items, global const int *kept_walk, int runs, global const int *reduced_walk, TENSOR(y), TENSOR(x),
-    global const NUMBER *numbers
+    WORK, global const int *kept_walk, int kept_size, global const int *reduced_walk, int runs, int share,
+    TENSOR(y), TENSOR(x), global const NUMBER *numbers
 #ifdef OF_SQUARES
     , TENSOR(means)
 #endif
 ) {
+    TEAM_MEMORY(Vector, shared);
     TAKE_ITEM(item);
+    int part_number = take(&item, ceil_div(AT_LEAST(runs, 1), share)), first = part_number * share;
     Run kept = locate(item, kept_walk);
     Vector y = numbers[0], mean = 0;
 #ifdef IS_CENTERED
@@ -31,7 +35,7 @@ kernel void reduce(
     mean = mean.s0;
 #endif
 #endif
-    for (int index = 0; index < runs; index++) {
+    for (int index = first + member; index < AT_MOST(first + share, runs); index += team) {
         Run run = locate(index, reduced_walk);
         global const INPUT *x = DATA(INPUT, x) + kept.start.s1 + run.start.s0;
         // Summing each run by itself keeps the rounding error of long sums small.
@@ -47,6 +51,7 @@ kernel void reduce(
         }
         y = FUNCTION(y, part);
     }
+    FOLD_TEAM(shared, FUNCTION, y);
 #ifdef ALONG_ROWS
     FOLD(FUNCTION, y);
 #endif
@@ -56,5 +61,5 @@ kernel void reduce(
 #else
     y /= numbers[1];
 #endif
-    store(y, DATA(OUTPUT, y) + kept.start.s0, kept.count);
+    if (LEADS_TEAM) store(y, DATA(OUTPUT, y) + part_number * kept_size + kept.start.s0, kept.count);
 }

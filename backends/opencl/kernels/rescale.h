@@ -5,12 +5,28 @@
 typedef VECTOR(long) Longs;
 typedef VECTOR(ulong) ULongs;
 
+// Two neighbouring lanes as one long. Processors multiply alternate lanes without moving them.
+#define PAIRS_4 long2
+#define PAIRS_8 long4
+#define PAIRS_16 long8
+typedef PASTE(PAIRS_, LANES) Pairs;
+#define AS_PAIRS(v) PASTE(as_, PASTE(PAIRS_, LANES))(v)
+
+// (a * b + 2^30) >> 31
+INLINE Ints doubled_high_product(Ints a, Ints b) {
+    Pairs x = AS_PAIRS(a), y = AS_PAIRS(b);
+    Pairs lower = (x << 32 >> 32) * (y << 32 >> 32) + (1L << 30), upper = (x >> 32) * (y >> 32) + (1L << 30);
+    return AS(int, ((lower >> 31) & 0xffffffffL) | ((upper << 1) & ~0xffffffffL));
+}
+
 INLINE Ints rescale_TWICE(Ints values, Ints multiplier, Ints left, Ints right) {
-    Ints product = CONVERT(int, (CONVERT(long, values << left) * CONVERT(long, multiplier) + (1L << 30)) >> 31);
-    Ints mask = CONVERT(int, ((VECTOR(uint))1 << CONVERT(uint, right)) - 1);
-    // A shift by 31 gives -1 for a negative number. Oclgrind 21 miscounts when a comparison of vectors is added.
-    Ints largest_dropped = (mask >> 1) - (product >> 31);
-    return (product >> right) - ((largest_dropped - (product & mask)) >> 31);
+    Ints product = doubled_high_product(values << left, multiplier), sign = product >> 31;
+    VECTOR(uint) magnitude = AS(uint, (product ^ sign) - sign), bits = AS(uint, right);
+    return (AS(int, (magnitude + ((VECTOR(uint))1 << bits >> 1)) >> bits) ^ sign) - sign;
+}
+
+INLINE Longs rescale_ONCE_15_BIT(Longs values, Longs multiplier, Longs tie, Longs shift) {
+    return (values * multiplier + tie) >> shift;
 }
 
 // Without float64: the factor is (high * 2^32 + low) * 2^(exponent - 63), and the exact product is first rounded to
@@ -27,7 +43,7 @@ INLINE Ints rescale_FLOAT64_AWAY(Ints values, Ints high, Ints low, Ints exponent
 }
 
 INLINE Ints rescale_FLOAT32_EVEN(Ints values, Ints factor, Ints unused, Ints also_unused) {
-    Floats product = CONVERT(float, values) * PASTE(as_, VECTOR(float))(factor);
+    Floats product = CONVERT(float, values) * AS(float, factor);
     return CONVERT(int, rint(BOUNDED(product, (Floats)-0x1p30f, (Floats)0x1p30f)));
 }
 

@@ -10,7 +10,7 @@ typedef struct {
 } Sample;
 
 kernel void resize(
-    int items, TENSOR(y), TENSOR(x), global const Sample *rows, global const Sample *columns, int input_height,
+    WORK, TENSOR(y), TENSOR(x), global const Sample *rows, global const Sample *columns, int input_height,
     int input_width, int height, int width, int channels, int span
 ) {
     TAKE_ITEM(item);

@@ -2,7 +2,7 @@
 #include "common.h"
 #include "walk.h"
 
-kernel void rotary(int items, global const int *walk, TENSOR(y), TENSOR(x), TENSOR(sines), TENSOR(cosines),
+kernel void rotary(WORK, global const int *walk, TENSOR(y), TENSOR(x), TENSOR(sines), TENSOR(cosines),
                    int to_second, int to_second_sine, int to_second_cosine) {
     TAKE_ITEM(item);
     Run run = locate(item, walk);

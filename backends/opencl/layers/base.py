@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections import ChainMap
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 import pyopencl as cl
 
 from onert_py.backends.opencl.device import require_own_process
-from onert_py.backends.opencl.launcher import Launcher
+from onert_py.backends.opencl.launcher import Argument, KernelRun, Launcher
 from onert_py.backends.opencl.memory import DeviceMemory
-from onert_py.exec import Frame, IFunction
-from onert_py.ir import DYNAMIC, Array, Node, Operand, Tensor
+from onert_py.backends.opencl.tuning import MAX_GROUP, Tuning
+from onert_py.exec import Frame, FunctionSequence, IFunction, ITensor
+from onert_py.ir import DYNAMIC, INT32, Array, Element, Node, Operand, Shape, Tensor
 from onert_py.ir.shapes import Tensors
-from onert_py.support.integers import ceil_div
+from onert_py.support.integers import ceil_div, power_of_two_below
+
+__all__ = ["Argument", "KernelRun"]
 
 C_TYPES = {
     "bool": "uchar",
@@ -33,32 +37,26 @@ C_TYPES = {
 }
 FLOATS = ("float32", "float16")
 BYTES = ("int8", "uint8")
-
-Argument = Operand | Array | cl.Buffer | int | float
-"""An operand fills a TENSOR parameter; an array is uploaded; numbers become int and float."""
-
-
-@dataclass(frozen=True)
-class KernelRun:
-    kernel: str
-    defines: Mapping[str, object]
-    """Its build options. Launches with the same ones share a program, so extents belong in the arguments."""
-    items: int
-    """How many work-items it needs, which is also its first argument."""
-    arguments: Sequence[Argument]
-    is_tiled: bool = False
-    """Each work-item has much to do."""
+NARROW_INTEGERS = (*BYTES, "int16")
+REDUCING = frozenset({"team", "tile_group", "lanes"})
+"""The fields of a Tuning that bear on a reduction."""
+LONG_ITEM = 2**14
+"""A work-item that would load more values than this, one after another, should have help."""
+_LEAST_SHARE = 8
+"""Of loads, for a further member of a team to pay."""
 
 
 class Layer(IFunction):
     types: ClassVar[tuple[str, ...]] = tuple(C_TYPES)
     """The dtypes that the first input may have."""
     host_inputs: ClassVar[tuple[int, ...]] = ()
+    tunable: ClassVar[frozenset[str]] = frozenset({"span", "group", "lanes"})
+    """The fields of a Tuning that bear on it."""
 
-    def __init__(self, node: Node, memory: DeviceMemory, expected: Tensors) -> None:
+    def __init__(self, node: Node, memory: DeviceMemory, expected: Tensors, tuning: Tuning) -> None:
         self.node = node
         self.memory = memory
-        self.tuning = memory.device.tuning
+        self.tuning = tuning
         self._expected = expected
         self._constants: dict[Operand, cl.Buffer] = {}
 
@@ -80,25 +78,36 @@ class Layer(IFunction):
                 self._program(launch)
 
     def bind(self, frame: Frame) -> IFunction:
-        require_own_process()
         operands = (*self.node.present_inputs, *self.node.outputs)
-        tensors, launcher = Tensors((x, frame.tensors[x]) for x in operands), Launcher(self.memory)
-        own_buffers: dict[Operand, cl.Buffer] = {}
+        return self.launcher(Tensors((x, frame.tensors[x]) for x in operands), frame.places)
+
+    def launcher(self, tensors: Tensors, places: Mapping[Operand, ITensor]) -> Launcher:
+        require_own_process()
+        launcher = Launcher(self.memory)
+        scratch: dict[Operand, cl.Buffer] = {}
 
         def lowered(argument: Argument) -> list[Any]:
             if not isinstance(argument, Operand):
                 return [self._lowered(argument)]
-            if place := frame.places.get(argument):
+            if place := places.get(argument):
                 return [place.buffer, np.uint32(place.storage.offset)]
-            buffers = self._constants if argument.is_constant else own_buffers
-            if argument not in buffers:
-                buffers[argument] = self._buffer_for(tensors[argument])
-            return [buffers[argument], np.uint32(0)]
+            tensor = tensors[argument]
+            if tensor.values is None:
+                if argument not in scratch:
+                    scratch[argument] = self.memory.scratch(len(scratch), self.memory.size_of(tensor))
+                return [scratch[argument], np.uint32(0)]
+            buffer = self._constants.get(argument) or self.memory.upload(self.memory.as_stored(tensor.values))
+            if argument.is_constant:
+                self._constants[argument] = buffer
+            return [buffer, np.uint32(0)]
 
         for launch in self._nonempty_launches(tensors):
-            arguments = [part for argument in (launch.items, *launch.arguments) for part in lowered(argument)]
-            group = self.tuning.tile_group if launch.is_tiled else self.tuning.group
-            launcher.add(self._program(launch), launch.kernel, arguments, launch.items, group)
+            arguments = [part for argument in launch.arguments for part in lowered(argument)]
+            kernel = self.memory.device.lend(launch.kernel, self._program(launch))
+            if launch.steps:
+                launcher.add(kernel, launch, arguments, self.tuning.tile_group)
+            else:
+                launcher.add(kernel, replace(launch, steps=4 * self.tuning.span), arguments, self.tuning.group)
         return launcher
 
     def run(self, frame: Frame) -> None:
@@ -123,6 +132,21 @@ class Layer(IFunction):
     def slices(self, channels: int) -> int:
         return ceil_div(channels, self.tuning.lanes)
 
+    def team_for(self, loads: int) -> int:
+        """For a KernelRun whose items each make this many loads, one after another."""
+        if self.tuning.team == 1:
+            return 0
+        return min(power_of_two_below(max(loads // _LEAST_SHARE, 1)), self.tuning.team)
+
+    def scratch(self, tensors: Tensors, element: Element, shape: Shape) -> Operand:
+        operand = Operand(element)
+        tensors[operand] = Tensor(element, shape)
+        return operand
+
+    def wide_scratch(self, tensors: Tensors, shape: Shape) -> Operand:
+        """For integers, or for floats that fp16 must not narrow."""
+        return self.scratch(tensors, INT32, shape)
+
     def _nonempty_launches(self, tensors: Tensors) -> list[KernelRun]:
         if not any(tensors[operand].size for operand in self.node.outputs):
             return []
@@ -132,20 +156,50 @@ class Layer(IFunction):
             return [launch for launch in self.launches(tensors) if launch.items]
 
     def _program(self, launch: KernelRun) -> cl.Program:
-        return self.memory.device.program(launch.kernel, {"LANES": self.tuning.lanes, **launch.defines})
+        teams = {"IN_TEAMS": 1, "MAX_GROUP": MAX_GROUP} if launch.team else {}
+        return self.memory.device.program(launch.kernel, {"LANES": self.tuning.lanes, **teams, **launch.defines})
 
-    def _lowered(self, argument: Array | cl.Buffer | int | float) -> Any:
+    def _lowered(self, argument: Array | cl.Buffer | cl.Image | int | float) -> Any:
         if isinstance(argument, np.ndarray):
             return self.memory.upload(argument)
-        if isinstance(argument, cl.Buffer):
+        if isinstance(argument, cl.Buffer | cl.Image):
             return argument
         with np.errstate(over="ignore"):
             return np.float32(argument) if isinstance(argument, float) else np.int32(argument)
 
-    def _buffer_for(self, tensor: Tensor) -> cl.Buffer:
-        if tensor.values is None:
-            return self.memory.allocate(self.memory.size_of(tensor))
-        return self.memory.upload(self.memory.as_stored(tensor.values))
+
+class IndexedLayer(Layer):
+    """Its indices stay on the host, which alone can report a bad one, and turns them into positions for the kernel."""
+
+    def __init__(self, node: Node, memory: DeviceMemory, expected: Tensors, tuning: Tuning) -> None:
+        super().__init__(node, memory, expected, tuning)
+        self.positions = Operand(INT32)
+
+    @abstractmethod
+    def position_count(self, tensors: Tensors) -> int: ...
+
+    @abstractmethod
+    def find_positions(self, tensors: Tensors, indices: Array) -> Array: ...
+
+    def bind(self, frame: Frame) -> IFunction:
+        positions = self.memory.new_tensor(Tensor(INT32, (self.position_count(frame.tensors),)))
+        tensors = Tensors((x, frame.tensors[x]) for x in (*self.node.present_inputs, *self.node.outputs))
+        finder = _PositionFinder(self, tensors, positions)
+        launcher = self.launcher(tensors, ChainMap({self.positions: positions}, frame.places))  # type: ignore[arg-type]
+        if finder.indices in frame.places:
+            return FunctionSequence([finder, launcher])
+        finder.run(frame)
+        return launcher
+
+
+class _PositionFinder(IFunction):
+    def __init__(self, layer: IndexedLayer, tensors: Tensors, positions: ITensor) -> None:
+        self._layer, self._tensors, self._positions = layer, tensors, positions
+        self.indices = layer.node.input(layer.host_inputs[0])
+
+    def run(self, frame: Frame) -> None:
+        found = self._layer.find_positions(self._tensors, frame.array(self.indices))
+        self._positions.write(found.astype(np.int32).ravel())
 
 
 def is_float(operand: Operand) -> bool:

@@ -6,15 +6,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onert_py.backends.opencl.layers.base import BYTES, FLOATS, Argument, KernelRun, Layer, is_float
+from onert_py.backends.opencl.layers.base import FLOATS, NARROW_INTEGERS, Argument, KernelRun, Layer, is_float
+from onert_py.backends.opencl.layers.rescale import rescale_words
 from onert_py.backends.opencl.layers.tables import evaluated, table_of
 from onert_py.backends.opencl.layers.walk import Walk
 from onert_py.backends.opencl.sources import functions
 from onert_py.ir import FLOAT32, Array, Node, Shape
 from onert_py.ir.shapes import Tensors
-from onert_py.ops.elementwise import Binary, Clamp, Unary
+from onert_py.ops.elementwise import Binary, Clamp, Unary, product_rescale, sum_rescales
 from onert_py.ops.logic import Select
-from onert_py.ops.quantized import UNBOUNDED, stored_bounds
+from onert_py.ops.quantized import UNBOUNDED, Rounding, stored_bounds
 
 
 class _ElementwiseLayer(Layer):
@@ -34,7 +35,7 @@ class ElementwiseLayer(_ElementwiseLayer):
     def why_unsupported(cls, node: Node) -> str | None:
         x = node.input(0)
         if any(operand.element.quantized for operand in (*node.present_inputs, node.output)):
-            return "quantized values must have 8 bits"
+            return "it has no rule for these quantized values"
         if any(other.element != x.element for other in node.present_inputs) or (
             node.output.element != x.element and node.output.element.dtype != np.bool_
         ):
@@ -73,13 +74,13 @@ def parameters_of(node: Node) -> list[float]:
 
 
 class LookupLayer(_ElementwiseLayer):
-    """Any function of one or two 8-bit inputs."""
+    """Any function of one or two 8-bit inputs, or of one 16-bit input."""
 
-    types = (*BYTES, "bool")
+    types = (*NARROW_INTEGERS, "bool")
 
     @classmethod
     def why_unsupported(cls, node: Node) -> str | None:
-        return "its results do not fit a table of 8-bit inputs" if table_of(node) is None else None
+        return "its results do not fit a table" if table_of(node) is None else None
 
     def pack(self) -> None:
         table = table_of(self.node)
@@ -89,8 +90,31 @@ class LookupLayer(_ElementwiseLayer):
     def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
         inputs = self.node.present_inputs
         row_length = 256 if len(inputs) == 2 else 0
-        defines = self.copying_defines(self.node.output)
+        defines = self.copying_defines(self.node.output) | {"INPUT": self.copying_defines(inputs[0])["INPUT"]}
         yield self.launch("lookup", defines, self.shapes(tensors), inputs[0], inputs[-1], row_length, self._table)
+
+
+class RescaledBinaryLayer(_ElementwiseLayer):
+    """Sums, differences and products of int16 values, for which a table would be too large."""
+
+    types = ("int16",)
+
+    @classmethod
+    def why_unsupported(cls, node: Node) -> str | None:
+        assert isinstance(node.op, Binary)
+        elements = [operand.element for operand in (*node.present_inputs, node.output)]
+        is_alike = all(element.quantized and element.dtype == np.int16 for element in elements)
+        return None if is_alike and node.op.rounding is Rounding.TWICE else "it has no rule for these int16 values"
+
+    def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
+        op, inputs, y = self.node.op, self.node.present_inputs, self.node.output
+        assert isinstance(op, Binary)
+        a, b, out = (operand.element for operand in (*inputs, y))
+        headroom, *rescales = (0, *[product_rescale(a, b, out)] * 3) if op.kind == "Mul" else sum_rescales(a, b, out)
+        words = np.ravel(list(map(rescale_words, rescales)))
+        numbers = [*words, a.zero_point, b.zero_point, out.zero_point, headroom, *stored_bounds(out, op.activation)]
+        defines = self.type_defines(y, y) | {"FUNCTION": f"BINARY_{op.kind}", "ROUNDING": op.rounding.name}
+        yield self.launch("rescaled_binary", defines, self.shapes(tensors), *inputs, np.array(numbers, np.int32))
 
 
 class QuantizeLayer(_ElementwiseLayer):
@@ -99,14 +123,14 @@ class QuantizeLayer(_ElementwiseLayer):
     @classmethod
     def why_unsupported(cls, node: Node) -> str | None:
         out = node.output.element
-        return None if out.quantized and out.dtype.name in BYTES else f"no Quantize kernel to {out}"
+        return None if out.quantized and out.dtype.name in NARROW_INTEGERS else f"no Quantize kernel to {out}"
 
     def pack(self) -> None:
         """Bisects, for each result, over all floats in order. Results never fall as the input grows."""
         lowest, highest = self.node.output.element.limits
         results = np.arange(lowest, highest + 1)
         infinity = int(np.float32(np.inf).view(np.int32))
-        below, above = np.full(256, -infinity - 1, np.int64), np.full(256, infinity, np.int64)
+        below, above = np.full(results.size, -infinity - 1, np.int64), np.full(results.size, infinity, np.int64)
         while (above - below > 1).any():
             middle = (below + above + 1) // 2
             reaches = self._quantized(_nth_floats(middle)) >= results

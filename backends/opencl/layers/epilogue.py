@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from onert_py.backends.opencl.layers.base import BYTES, Argument, is_float
+from onert_py.backends.opencl.layers.base import BYTES, NARROW_INTEGERS, Argument, is_float
 from onert_py.backends.opencl.layers.elementwise import ElementwiseLayer, function_of, parameters_of
 from onert_py.backends.opencl.layers.rescale import rescale_words
 from onert_py.backends.opencl.layers.tables import table_of
@@ -15,7 +15,27 @@ from onert_py.backends.opencl.memory import DeviceMemory
 from onert_py.ir import DYNAMIC, Array, Node, Operand, Shape
 from onert_py.ops.convolution import Weighted
 from onert_py.ops.elementwise import Binary, Elementwise, Unary
-from onert_py.ops.quantized import UNBOUNDED, stored_bounds
+from onert_py.ops.quantized import UNBOUNDED, Rounding, stored_bounds
+
+
+def why_unsupported_sums(node: Node) -> str | None:
+    """For any weighted op."""
+    op, x, weights, bias, y = node.op, node.input(0), node.input(1), node.optional_input(2), node.output
+    assert isinstance(op, Weighted)
+    if bias and not bias.is_constant:
+        return "the bias must be constant"
+    if is_float(x) and is_float(y):
+        return None
+    if bias and is_float(bias):
+        return "no kernel adds a real bias to integer sums"
+    allowed = (x, NARROW_INTEGERS), (weights, BYTES), (y, NARROW_INTEGERS)
+    if not all(each.element.quantized and each.element.dtype.name in names for each, names in allowed):
+        return f"no {op.name} kernel from {x.element} and {weights.element} to {y.element}"
+    # The kernels round 64-bit sums by one rule, and 32-bit sums by the others. Rounding twice starts by wrapping.
+    has_long_sums = x.element.dtype.itemsize > 1 and not op.narrow_sums and op.rounding is not Rounding.TWICE
+    if has_long_sums != (op.rounding is Rounding.ONCE_15_BIT):
+        return f"no kernel rounds sums of {x.element} by the rule {op.rounding.name}"
+    return None
 
 
 @dataclass(frozen=True)
@@ -25,12 +45,16 @@ class Epilogue:
     head: Node
     addition: Node | None = None
     activation: Node | None = None
+    is_swish: bool = False
+    """The activation is the product of a value and its logistic function."""
 
     @classmethod
     def of(cls, nodes: Sequence[Node]) -> Epilogue | None:
         """For a chain of nodes, if kernels/epilogue.h can run it."""
         head, *rest = nodes
         addition = rest.pop(0) if rest and _is_addition(rest[0], head.output) else None
+        if _is_swish(rest, (addition or head).output):
+            return cls(head, addition, rest[-1], is_swish=True)
         activation = rest.pop(0) if rest and _is_activation(rest[0], addition or head, head) else None
         same_type = all(node.output.element.dtype == head.output.element.dtype for node in nodes)
         return cls(head, addition, activation) if same_type and not rest else None
@@ -46,38 +70,45 @@ class Epilogue:
 
     @property
     def defines(self) -> dict[str, object]:
-        defines: dict[str, object] = {"HAS_RESIDUAL": 1} if self.addition else {}
+        defines: dict[str, object] = {}
         if not is_float(self.output):
             defines["ROUNDING"] = self._op.rounding.name
-            if self.addition or self.activation:
-                defines["LOOKS_UP"] = 1
+            defines["NUMBER"] = "long" if self._op.rounding is Rounding.ONCE_15_BIT else "int"
+        elif self.is_swish:
+            defines["FUNCTION"] = "UNARY_Swish"
         elif self._slopes is not None:
             defines["HAS_SLOPES"] = 1
         elif self.activation:
             defines["FUNCTION"] = function_of(self.activation)
         return defines
 
-    def terms(self, channels: int) -> Array:
-        """The per-channel constants, as [channels, terms]."""
+    def terms(self, channels: int, bias_offsets: Array | int = 0) -> Array:
+        """The per-channel constants, as [channels, terms]. The sums are too large by `bias_offsets`."""
         x, weights, bias = self.head.input(0), self.head.input(1), self.head.optional_input(2)
         if is_float(x):
             terms = [bias.tensor.real() if bias else 0, 0 if self._slopes is None else self._slopes]
         else:
             rescale = self._op.rescale(x.element, weights.element, self.head.output.element)
-            terms = [bias.tensor.data if bias else 0, *rescale_words(rescale)]
+            terms = [(bias.tensor.data.ravel().astype(np.int64) if bias else 0) - bias_offsets, *rescale_words(rescale)]
+        is_long = self._op.rounding is Rounding.ONCE_15_BIT
         columns = [np.broadcast_to(np.ravel(term), channels) for term in terms]
-        return np.stack(columns, -1).astype(np.float32 if is_float(x) else np.int32)
+        return np.stack(columns, -1).astype(np.float32 if is_float(x) else np.int64 if is_long else np.int32)
 
     def arguments(self, memory: DeviceMemory) -> list[Argument]:
         """EPILOGUE_PARAMETERS. Where there is no residual, the output stands in and is not read."""
-        residual, out = self.residual or self.output, self.head.output.element
+        residual: list[Argument] = [self.residual or self.output, int(self.addition is not None)]
         if not is_float(self.output):
-            return [residual, *stored_bounds(out, self._op.activation), out.zero_point, memory.upload(self._table())]
+            out, has_table = self.head.output.element, int(self.output is not self.head.output)
+            bounds = stored_bounds(out, self._op.activation)
+            return [*residual, *bounds, out.zero_point, has_table, memory.upload(self._table())]
         last_bounds = (
             self.addition.op.activation if self.addition and isinstance(self.addition.op, Binary) else UNBOUNDED
         )
-        bounds = map(float, (*self._op.activation, *last_bounds))
-        return [residual, *bounds, *parameters_of(self.activation or self.head)]
+        return [
+            *residual,
+            *map(float, (*self._op.activation, *last_bounds)),
+            *parameters_of(self.activation or self.head),
+        ]
 
     @property
     def _op(self) -> Weighted:
@@ -86,7 +117,7 @@ class Epilogue:
 
     @property
     def _slopes(self) -> Array | None:
-        slopes = self.activation and self.activation.optional_input(1)
+        slopes = None if self.is_swish else self.activation and self.activation.optional_input(1)
         return slopes.tensor.data if slopes else None
 
     def _table(self) -> Array:
@@ -125,6 +156,15 @@ def _is_activation(node: Node, before: Node, head: Node) -> bool:
         fits = slopes is not None and slopes.ndim <= (weights.rank if weights.rank > 2 else 1)
         return slopes is not None and fits and (slopes.size == 1 or slopes.size == slopes.shape[-1] == weights.shape[0])
     return isinstance(node.op, Unary)
+
+
+def _is_swish(nodes: Sequence[Node], x: Operand) -> bool:
+    if len(nodes) != 2 or not is_float(x) or not all(map(_has_kernel, nodes)):
+        return False
+    gate, product = nodes
+    is_gate = isinstance(gate.op, Unary) and gate.op.kind == "Logistic" and gate.input(0) is x
+    is_product = isinstance(product.op, Binary) and product.op.kind == "Mul" and product.op.activation == UNBOUNDED
+    return is_gate and is_product and set(product.inputs) == {x, gate.output}
 
 
 def _has_kernel(node: Node) -> bool:

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onert_py.backends.opencl.layers.base import BYTES, FLOATS, KernelRun, Layer, is_float
-from onert_py.backends.opencl.layers.convolution import in_blocks, why_unsupported_sums
-from onert_py.backends.opencl.layers.epilogue import Epilogue
+from onert_py.backends.opencl.layers.base import BYTES, FLOATS, LONG_ITEM, KernelRun, Layer, is_float
+from onert_py.backends.opencl.layers.dynamic_range import rounded_input, why_unsupported_range
+from onert_py.backends.opencl.layers.epilogue import Epilogue, why_unsupported_sums
 from onert_py.backends.opencl.layers.movement import copy_launch
+from onert_py.backends.opencl.layers.packing import in_blocks
 from onert_py.backends.opencl.layers.walk import Walk, broadcast_strides
 from onert_py.errors import DeviceError
-from onert_py.ir import Node, Operand, Shape, Tensor
+from onert_py.ir import Node, Operand, Shape
 from onert_py.ir.regions import Region
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.matmul import BatchMatMul
@@ -23,18 +24,26 @@ _MAX_INTEGER_DEPTH = 2**15
 
 class MatMulLayer(Layer):
     types = (*FLOATS, *BYTES)
+    tunable = frozenset({"tile", "tile_group", "team", "lanes"})
 
     @classmethod
     def why_unsupported(cls, node: Node) -> str | None:
         b = node.input(1)
-        if is_float(node.input(0)) != is_float(b):
+        if is_float(node.input(0)) != is_float(b) and not (b.is_constant and b.element.quantized):
             return f"no BatchMatMul kernel for {node.input(0).element} times {b.element}"
-        if b.element.quantization and not b.element.quantization.per_tensor:
+        if not is_float(node.input(0)) and b.element.quantization and not b.element.quantization.per_tensor:
             return "the right matrices must have one scale"
-        return why_unsupported_sums(node)
+        return why_unsupported_sums(node) or why_unsupported_range(node)
+
+    def pack(self) -> None:
+        a, self._right = self.node.present_inputs[:2]
+        if is_float(a) and not is_float(self._right):
+            self._right = Operand.constant(self._right.tensor.real())
+        self._epilogue_arguments = Epilogue(self.node).arguments(self.memory)
 
     def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
-        op, a, b, y = self.node.op, self.node.input(0), self.node.input(1), self.node.output
+        op, b, y = self.node.op, self._right, self.node.output
+        a = yield from rounded_input(self, self.node, tensors)
         assert isinstance(op, BatchMatMul)
         left, right = tensors[a].shape, tensors[b].shape
         rows, depth = _matrix((1, *left), op.transpose_a)
@@ -43,15 +52,14 @@ class MatMulLayer(Layer):
             raise DeviceError("opencl", f"the OpenCL kernels sum at most {_MAX_INTEGER_DEPTH} integer products")
         if op.transpose_b:
             # The kernel loads slices of columns.
-            source, b = b, Operand(b.element)
-            tensors[b] = Tensor(b.element, (*right[:-2], depth, columns))
+            source, b = b, self.scratch(tensors, b.element, (*right[:-2], depth, columns))
             *outer, column_stride, depth_stride = broadcast_strides(right, len(right))
             target = Region.whole(b, tensors[b].shape)
             yield copy_launch(self, target, Region(source, target.shape, (*outer, depth_stride, column_stride)))
 
         stacks = Walk.broadcasting([np.broadcast_shapes(left[:-2], right[:-2]), left[:-2], right[:-2]], span=1)
-        epilogue, tile_rows = Epilogue(self.node), self.tuning.tile_pixels
-        terms = in_blocks(epilogue.terms(columns), 1, self.tuning.lanes).swapaxes(1, 2)
+        epilogue, tile_rows = Epilogue(self.node), 1 if rows == 1 else self.tuning.tile[0]
+        terms = in_blocks(epilogue.terms(columns), 1, self.tuning.lanes)
         strides = (1, rows) if op.transpose_a else (depth, 1)
         zero_points = a.element.zero_point, b.element.zero_point
         yield KernelRun(
@@ -69,9 +77,10 @@ class MatMulLayer(Layer):
                 *strides,
                 *zero_points,
                 terms,
-                *epilogue.arguments(self.memory),
+                *self._epilogue_arguments,
             ],
-            is_tiled=True,
+            steps=tile_rows * self.tuning.lanes * (depth + 1),
+            team=self.team_for(depth // 4) if rows == 1 or depth > LONG_ITEM else 0,
         )
 
 

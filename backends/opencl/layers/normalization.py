@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onert_py.backends.opencl.layers.base import FLOATS, Argument, KernelRun, Layer
+from onert_py.backends.opencl.layers.base import FLOATS, REDUCING, Argument, KernelRun, Layer
 from onert_py.backends.opencl.layers.reduction import Reduction
 from onert_py.backends.opencl.layers.walk import Walk
-from onert_py.ir import INT32, Node, Operand, Tensor
+from onert_py.ir import Node, Operand
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.normalization import L2Normalize, Normalize
 
@@ -18,6 +18,7 @@ class NormalizationLayer(Layer):
     """Reduces to the means, then to the squared distances from them, and then scales."""
 
     types = FLOATS
+    tunable = REDUCING | Layer.tunable
 
     @classmethod
     def why_unsupported(cls, node: Node) -> str | None:
@@ -33,12 +34,8 @@ class NormalizationLayer(Layer):
         op, x, y = self.node.op, self.node.input(0), self.node.output
         assert isinstance(op, Normalize | L2Normalize)
         axes = op.axes if isinstance(op, Normalize) else (-1,)
-        reduction = Reduction(
-            tensors[x].shape, tuple(map(tensors[x].axis, axes)), self.tuning.lanes, self.has_fixed_shape(x)
-        )
-        # They hold floats, which fp16 must not narrow.
-        means, squares = Operand(INT32), Operand(INT32)
-        tensors[means] = tensors[squares] = Tensor(INT32, reduction.kept_shape)
+        reduction = Reduction(self, tensors[x].shape, tuple(map(tensors[x].axis, axes)), self.has_fixed_shape(x))
+        means, squares = (self.wide_scratch(tensors, reduction.kept_shape) for _ in range(2))
 
         defines = self.type_defines(x, y)
         summing = defines | {"OUTPUT": "float", "FUNCTION": "BINARY_Add"}
@@ -46,9 +43,9 @@ class NormalizationLayer(Layer):
         if isinstance(op, L2Normalize):
             defines["TO_UNIT_LENGTH"] = 1
         elif op.centered:
-            yield reduction.launch(summing, means, x, numbers)
+            yield from reduction.launches(tensors, summing, means, x, numbers)
             defines["IS_CENTERED"] = summing["IS_CENTERED"] = 1
-        yield reduction.launch(summing | {"OF_SQUARES": 1}, squares, x, numbers, means)
+        yield from reduction.launches(tensors, summing | {"OF_SQUARES": 1}, squares, x, numbers, means)
 
         walk = Walk.broadcasting(
             [tensors[each].shape for each in (x, means, self._gain, self._offset)], self.tuning.span

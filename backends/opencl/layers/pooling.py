@@ -7,24 +7,36 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onert_py.backends.opencl.layers.base import BYTES, FLOATS, KernelRun, Layer, is_float, why_types_differ
+from onert_py.backends.opencl.layers.base import (
+    FLOATS,
+    NARROW_INTEGERS,
+    REDUCING,
+    Argument,
+    KernelRun,
+    Layer,
+    is_float,
+    why_types_differ,
+)
 from onert_py.backends.opencl.layers.window import why_unsupported_window, window_axes
 from onert_py.ir import Node
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.pooling import Pool
 from onert_py.ops.quantized import stored_bounds
 
-_MAX_INTEGER_CELLS = 2**23
+_MOST_CELLS_ALONE = 64
+"""A larger window is shared by a team."""
 
 
 class PoolLayer(Layer):
-    types = (*FLOATS, *BYTES)
+    types = (*FLOATS, *NARROW_INTEGERS)
+    tunable = REDUCING
 
     @classmethod
     def why_unsupported(cls, node: Node) -> str | None:
         op = node.op
         assert isinstance(op, Pool)
-        if not is_float(node.input(0)) and (op.kind == "L2" or math.prod(op.kernel) > _MAX_INTEGER_CELLS):
+        largest_sum = math.prod(op.kernel) << (8 * node.input(0).element.dtype.itemsize)
+        if not is_float(node.input(0)) and (op.kind == "L2" or largest_sum > 2**31):
             return "its sums do not fit integers"
         return why_unsupported_window(op.window) or why_types_differ(node)
 
@@ -41,6 +53,8 @@ class PoolLayer(Layer):
             numbers = np.array([start, *stored_bounds(y.element, op.activation)], np.int32)
         axes = window_axes(op.window, extents, tuple(pixels[1:]), op.kernel)
         counts = np.ones(1, np.int32) if op.kind == "Max" else op.cell_counts(extents).astype(np.int32)
-        yield KernelRun(
-            "pool", defines, math.prod(pixels) * self.slices(channels), [y, x, axes, channels, counts, numbers]
-        )
+        cells = math.prod(op.kernel)
+        team = self.team_for(cells) if cells > _MOST_CELLS_ALONE else 0
+        arguments: list[Argument] = [y, x, axes, channels, counts, numbers]
+        items = math.prod(pixels) * self.slices(channels)
+        yield KernelRun("pool", defines, items, arguments, cells * self.tuning.lanes, team)

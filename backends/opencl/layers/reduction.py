@@ -7,46 +7,82 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onert_py.backends.opencl.layers.base import BYTES, FLOATS, Argument, KernelRun, Layer, is_float, why_types_differ
+from onert_py.backends.opencl.layers.base import (
+    FLOATS,
+    NARROW_INTEGERS,
+    REDUCING,
+    Argument,
+    KernelRun,
+    Layer,
+    is_float,
+    why_types_differ,
+)
 from onert_py.backends.opencl.layers.rescale import rescale_words
 from onert_py.backends.opencl.layers.walk import Walk, broadcast_strides
-from onert_py.ir import Array, Node, Shape, Tensor
+from onert_py.ir import Array, Node, Operand, Shape, Tensor
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.reduction import ArgMinMax, Reduce
+from onert_py.support.integers import ceil_div
 
 REDUCING_FUNCTIONS = {"Max": "Maximum", "Mean": "Add", "Min": "Minimum", "Prod": "Mul", "Sum": "Add"}
-_RUN_LENGTH = 1024
+_LONG_RUN, _SHORT_RUN = 1024, 16
+"""Of values that lie together. The members of a team take short runs in turn."""
+_MOST_VALUES = 2**14
+_MOST_MEMBER_VALUES = 2**8
+"""For a work-item by itself, and in a team. Longer reductions are done in shares, whose results are reduced in turn."""
 
 
 class Reduction:
     """The walks of kernels/reduce.cl: over the axes that are kept, and over those that are reduced."""
 
-    def __init__(self, shape: Shape, axes: Shape, lanes: int, is_fixed: bool) -> None:
+    def __init__(self, layer: Layer, shape: Shape, axes: Shape, is_fixed: bool) -> None:
+        self._layer = layer
         self.kept_shape = tuple(1 if axis in axes else extent for axis, extent in enumerate(shape))
         reduced_shape = tuple(extent if axis in axes else 1 for axis, extent in enumerate(shape))
         self.count = math.prod(reduced_shape)
         reduces_rows = max((axis for axis, extent in enumerate(shape) if extent != 1), default=None) in axes
         self._along_rows = reduces_rows if is_fixed else len(shape) - 1 in axes
         # Either program is right for any shape, if it takes one value at a time where vectors do not fit.
-        span = 1 if reduces_rows or self._along_rows else lanes
-        run_length = 1 if self._along_rows and not reduces_rows else _RUN_LENGTH
+        span = 1 if reduces_rows or self._along_rows else layer.tuning.lanes
+        self._team = layer.team_for(self.count // 2)
+        run_length = 1 if self._along_rows and not reduces_rows else _SHORT_RUN if self._team else _LONG_RUN
         self._kept = Walk.broadcasting([self.kept_shape, shape], span)
         self._reduced = Walk.over(reduced_shape, [broadcast_strides(shape, len(shape))], run_length)
 
-    def launch(self, defines: dict[str, object], *arguments: Argument) -> KernelRun:
+    def launches(
+        self, tensors: Tensors, defines: dict[str, object], y: Operand, x: Operand, numbers: Array, *more: Argument
+    ) -> Iterator[KernelRun]:
+        runs, kept_size = max(self._reduced.items, 1), math.prod(self.kept_shape)
+        most = _MOST_MEMBER_VALUES * self._layer.tuning.team if self._team else _MOST_VALUES
+        share = ceil_div(runs, max(ceil_div(self.count, most), 1))
+        shares = ceil_div(runs, share)
+        if shares == 1:
+            yield self._launch(defines, share, shares, y, x, numbers, *more)
+            return
+        partial = self._layer.wide_scratch(tensors, (shares, kept_size))
+        first = {name: value for name, value in defines.items() if name != "ROUNDING"} | {"OUTPUT": defines["NUMBER"]}
+        yield self._launch(first, share, shares, partial, x, np.array([numbers[0], 1], numbers.dtype), *more)
+        last = {name: value for name, value in defines.items() if name not in ("OF_SQUARES", "IS_CENTERED")}
+        rest = Reduction(self._layer, (shares, kept_size), (0,), is_fixed=False)
+        yield from rest.launches(tensors, last | {"INPUT": defines["NUMBER"]}, y, partial, numbers)
+
+    def _launch(self, defines: dict[str, object], share: int, shares: int, *arguments: Argument) -> KernelRun:
         defines = defines | ({"ALONG_ROWS": 1} if self._along_rows else {})
-        walks: list[Argument] = [self._kept.table, self._reduced.items, self._reduced.table]
-        return KernelRun("reduce", defines, self._kept.items, [*walks, *arguments], is_tiled=True)
+        kept, reduced = self._kept, self._reduced
+        walks: list[Argument] = [kept.table, math.prod(self.kept_shape), reduced.table, reduced.items, share]
+        steps = (self.count // shares + 1) * self._layer.tuning.lanes
+        return KernelRun("reduce", defines, kept.items * shares, [*walks, *arguments], steps, self._team)
 
 
 class ReduceLayer(Layer):
-    types = (*FLOATS, *BYTES, "int32")
+    types = (*FLOATS, *NARROW_INTEGERS, "int32")
+    tunable = REDUCING
 
     @classmethod
     def why_unsupported(cls, node: Node) -> str | None:
         op, x, y = node.op, node.input(0).element, node.output.element
         assert isinstance(op, Reduce)
-        if x.quantized and x.dtype.name in BYTES:
+        if x.quantized and x.dtype.name in NARROW_INTEGERS:
             is_supported = y.quantized and (op.kind in ("Sum", "Mean") or (op.kind != "Prod" and x == y))
         else:
             is_supported = x == y and not x.quantized and (is_float(node.output) or op.kind != "Mean")
@@ -56,11 +92,11 @@ class ReduceLayer(Layer):
         op, x, y = self.node.op, self.node.input(0), self.node.output
         assert isinstance(op, Reduce)
         axes = op.axes(tensors[x], tensors[self.node.input(1)])
-        reduction = Reduction(tensors[x].shape, axes, self.tuning.lanes, self.has_fixed_shape(x))
+        reduction = Reduction(self, tensors[x].shape, axes, self.has_fixed_shape(x))
         defines = self.type_defines(x, y) | {"FUNCTION": f"BINARY_{REDUCING_FUNCTIONS[op.kind]}"}
         if rescales := x.element.quantized and op.kind in ("Sum", "Mean"):
             defines["ROUNDING"] = "TWICE"
-        yield reduction.launch(defines, y, x, self._numbers(op, reduction.count, rescales))
+        yield from reduction.launches(tensors, defines, y, x, self._numbers(op, reduction.count, rescales))
 
     def _numbers(self, op: Reduce, count: int, rescales: bool) -> Array:
         x, y = self.node.input(0).element, self.node.output.element
@@ -73,14 +109,18 @@ class ReduceLayer(Layer):
 
 
 class ArgMinMaxLayer(Layer):
-    types = (*FLOATS, *BYTES, "int16", "int32")
+    types = (*FLOATS, *NARROW_INTEGERS, "int32")
+    tunable = REDUCING
 
     def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
         op, x, y = self.node.op, self.node.input(0), self.node.output
         assert isinstance(op, ArgMinMax)
         outer, extent, inner = around(tensors[x], tensors[self.node.input(1)].ints()[0])
         defines = self.type_defines(x, y) | {"IS_MAX": int(op.kind == "Max")}
-        yield KernelRun("arg_extreme", defines, outer * inner, [y, x, extent, inner, int(op.last)])
+        if not is_float(x):
+            defines["IS_INTEGER"] = 1
+        arguments: list[Argument] = [y, x, extent, inner, int(op.last)]
+        yield KernelRun("arg_extreme", defines, outer * inner, arguments, 4 * extent, self.team_for(extent))
 
 
 def around(x: Tensor, axis: int) -> Shape:

@@ -1,4 +1,4 @@
-"""Functions of 8-bit values as tables. evaluate() fills them, so they have the bits of `reference` by construction."""
+"""Functions of 16 bits of input as tables. evaluate() fills them, so they have the bits of `reference`."""
 
 from __future__ import annotations
 
@@ -12,16 +12,17 @@ from onert_py.ir import Array, Element, Node, Op, Operand, Tensor
 
 
 def table_of(node: Node) -> Array | None:
-    """An elementwise node's results by the bytes of its inputs, as [a] or [b, a]. None if there is no such table."""
+    """An elementwise node's results by the bits of its inputs, as [a] or [b, a]. None if there is no such table."""
     elements = tuple(operand.element for operand in node.present_inputs)
-    if len(elements) > 2 or any(element.dtype.itemsize > 1 for element in elements):
+    if sum(element.dtype.itemsize for element in elements) > 2 or elements[0].dtype.kind == "f":
         return None
     return _tabulated(node.op, elements, node.output.element)
 
 
 @lru_cache(maxsize=256)
 def _tabulated(op: Op, elements: tuple[Element, ...], out: Element) -> Array | None:
-    grids = np.indices((256,) * len(elements), np.uint8)[::-1]
+    size = elements[0].dtype.itemsize
+    grids = np.indices((256**size,) * len(elements), np.dtype(f"u{size}"))[::-1]
     try:
         return evaluated(op, elements, [_as(element, grid) for element, grid in zip(elements, grids)], out)
     except ExecutionError:
