@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 
 import pyopencl as cl
+from pyopencl.characterize import has_src_build_cache
 
 from onert_py.backends.opencl.drivers import why_no_device, why_no_platform
 from onert_py.backends.opencl.probe import probe
@@ -47,7 +48,7 @@ class Device:
         self.identity = f"{handle.platform.version}\n{self.name}\n{handle.version}\n{handle.driver_version}"
         self._programs: dict[tuple[str, str], cl.Program] = {}
         self._idle_kernels: dict[cl.Program, list[cl.Kernel]] = {}
-        self.is_cpu = bool(handle.type & cl.device_type.CPU) and not handle.type & cl.device_type.GPU
+        self.is_cpu = bool(handle.type & cl.device_type.CPU) and not is_gpu(handle)
         with self.failing_to("run a first kernel"):  # a driver can list a device that its compiler does not know
             self.abilities = probe(self)
         self.tuning = Tuning.default(self.abilities)
@@ -73,6 +74,8 @@ class Device:
             # False turns pyopencl's own cache off.
             return cl.Program(self.context, source).build(options, cache_dir=False)  # type: ignore[arg-type]
 
+        if has_src_build_cache(self.handle):  # and asking PoCL for a binary would have it compile once more
+            return from_source()
         binary = DiskCache("opencl").fetch(f"{self.identity}\n{options}\n{source}", lambda: from_source().binaries[0])
         if not from_source.cache_info().currsize:
             with suppress(cl.Error):  # a driver may refuse the binary of another build with the same version
@@ -111,7 +114,11 @@ def list_devices() -> list[cl.Device]:
             devices += platform.get_devices()
     if not devices:
         raise BackendError(why_no_device([platform.name for platform in platforms]))
-    return sorted(devices, key=lambda device: not device.type & cl.device_type.GPU)
+    return sorted(devices, key=is_gpu, reverse=True)
+
+
+def is_gpu(handle: cl.Device) -> bool:
+    return bool(handle.type & cl.device_type.GPU)
 
 
 def open_device(choice: int | str | None = None) -> Device:

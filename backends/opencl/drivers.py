@@ -16,9 +16,7 @@ LIBRARY_FOLDERS = [
 ]
 _DRIVER_NAMES = "libOpenCL_adreno.so*", "libmali.so*", "libMali.so*", "libMaliOpenCL.so*", "egl/libGLES_mali.so"
 _INSTALL = f"install the GPU vendor's driver, with its .icd file in {VENDORS}"
-_REBUILD = (
-    "build pyopencl against the system's own library: pip install --force-reinstall --no-binary pyopencl pyopencl"
-)
+_REBUILD = "build pyopencl on the system's own library: pip install --force-reinstall --no-binary pyopencl pyopencl"
 _EMPTY_PLATFORM_CURES = {
     "rusticl": "name the GPU's Mesa driver in RUSTICL_ENABLE, as in RUSTICL_ENABLE=v3d",
     "Portable Computing Language": "PoCL needs a folder that it can write, which POCL_CACHE_DIR may name",

@@ -78,7 +78,7 @@ class Tuning:
             lanes=device.lanes,
             tile=(7, 3) if has_many_registers else (6, 2),
             depthwise_tile=(7, 1),
-            depth_step=1,
+            depth_step=4,
             sharers=BY_RULE,
             stretch=BY_RULE,
             span=1024,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 
 from onert_py.errors import BackendError
@@ -56,12 +57,18 @@ def _cpu() -> Report:
 
 
 def _opencl() -> Report:
-    from onert_py.backends.opencl.device import list_devices, open_device
+    from onert_py.backends.opencl.device import is_gpu, list_devices, open_device
+    from onert_py.backends.opencl.drivers import why_a_driver_is_missed
+    from onert_py.backends.opencl.table import TuningTable
 
-    def problem(number: int) -> Report:
-        return _probed(lambda: {"works": bool(open_device(number))})
+    def abilities(number: int) -> Report:
+        device = open_device(number)
+        found = {"dot_product": device.abilities.dot, "half_arithmetic": device.abilities.has_half}
+        return {"works": True, **found, "tuned_layers": len(TuningTable(device).entries)}
 
-    return {
+    devices = list_devices()
+    missed = None if any(map(is_gpu, devices)) else why_a_driver_is_missed()
+    return ({"missed_driver": missed} if missed else {}) | {
         "devices": [
             {
                 "name": device.name.strip(),
@@ -69,9 +76,9 @@ def _opencl() -> Report:
                 "version": device.version,
                 "compute_units": device.max_compute_units,
                 "memory_bytes": device.global_mem_size,
-                **problem(number),
+                **_probed(partial(abilities, number)),
             }
-            for number, device in enumerate(list_devices())
+            for number, device in enumerate(devices)
         ]
     }
 
@@ -86,7 +93,12 @@ def show(report: Report) -> None:
     for number, device in enumerate(opencl.get("devices", ())):
         size = f"{device['compute_units']} compute units, {device['memory_bytes'] >> 20} MiB"
         say(f"  {number}: {device['name']} ({device['platform']})", f"     {device['version']}, {size}")
+        if device.get("works"):
+            dot, half = device["dot_product"] or "none", "yes" if device["half_arithmetic"] else "no"
+            say(f"     8-bit dot product: {dot}, half arithmetic: {half}, tuned layers: {device['tuned_layers']}")
         _show_cure(device, indent=5)
+    if "missed_driver" in opencl:
+        say(f"  no GPU: {opencl['missed_driver']}")
     _show_cure(opencl)
     say("cache", f"  {cache['folder']}: {cache['entries']} entries, {cache['bytes'] / 2**20:.1f} MiB")
     _show_cure(cache)

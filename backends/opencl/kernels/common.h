@@ -60,11 +60,15 @@ typedef VECTOR(float) Floats;
 #define LOAD_plain(type, n, p) ({ type##n loaded; __builtin_memcpy(&loaded, p, sizeof loaded); loaded; })
 #define STORE_plain(type, n, v, p) \
     ({ type##n stored = CONVERT_SOME(type, n, v); __builtin_memcpy(p, &stored, sizeof stored); })
+// A tile's strided accesses defeat a processor's own prefetching.
+#define PREFETCH(p) __builtin_prefetch((void *)(size_t)(p))
 #else
 #define CONVERT_SOME(type, n, v) PASTE(convert_, PASTE(type, n))(v)
 #define LOAD_plain(type, n, p) vload##n(0, p)
 #define STORE_plain(type, n, v, p) vstore##n(CONVERT_SOME(type, n, v), 0, p)
+#define PREFETCH(p) (void)0
 #endif
+#define LINE_BYTES 64
 
 #define READ(type, p) BY_ACCESS(READ_, type)(p)
 #define WRITE(type, v, p) BY_ACCESS(WRITE_, type)(v, p)

@@ -20,10 +20,19 @@ typedef struct {
     int sharers, stretch, stretches, blocks, row_tiles, tiles;
 } Grid;
 
+// They are in a buffer because every argument slows a launch.
+typedef struct {
+    Axis rows, columns;
+    Grid grid;
+    int groups, depth, group_outputs, x_zero_point;
+} Sizes;
+
 kernel void convolution(
-    WORK, TENSOR(y), TENSOR(x), WEIGHTS, global const float *scales, global const uchar *zero_points, int block_bits,
-    global const NUMBER *all_terms, global const INPUT *padding, global const Axis *axes, global const Grid *dealing,
-    int groups, int depth, int group_outputs, int x_zero_point, EPILOGUE_PARAMETERS
+    WORK, TENSOR(y), TENSOR(x), global const Sizes *sizes, WEIGHTS,
+#ifdef WEIGHT_BITS
+    global const float *scales, global const uchar *zero_points, int block_bits,
+#endif
+    global const NUMBER *all_terms, global const INPUT *padding, EPILOGUE_PARAMETERS
 ) {
 #ifdef WEIGHTS_IN_LOCAL
     local int staged[LOCAL_WORDS];
@@ -31,8 +40,11 @@ kernel void convolution(
     TEAM_MEMORY(Sums, shared);
 #endif
     TAKE_ITEM(item);
-    Grid grid = *dealing;
-    Axis rows = axes[0], columns = axes[1];
+    Axis rows = sizes->rows, columns = sizes->columns;
+    Grid grid = sizes->grid;
+    Epilogue epilogue = *stored_epilogue;
+    int groups = sizes->groups, depth = sizes->depth, group_outputs = sizes->group_outputs;
+    int x_zero_point = sizes->x_zero_point;
     int tile = take(&item, grid.sharers), block = take(&item, grid.stretches) * grid.stretch;
     tile += item * grid.sharers;
     is_spare |= tile >= grid.tiles;
@@ -81,11 +93,20 @@ kernel void convolution(
 #else
         Cursor block_weights = FIRST_WEIGHT + block * block_size;
 #endif
+#ifdef WEIGHT_BITS
         int first_scale = block * (((depth - 1) >> block_bits) + 1) * BLOCK;
         Scaling scaling = {scales + first_scale, zero_points + first_scale, block_bits};
+#else
+        Scaling scaling = {0};
+#endif
         global const INPUT *cells[PIXELS];
         Sums sums[PIXELS][SLICES];
         EACH_PIXEL EACH_SLICE sums[pixel][slice] = 0;
+
+        int pixel_size = groups * group_outputs;
+        int corner = (output_row * columns.output + first) * pixel_size + group * group_outputs + channel;
+        EACH_PIXEL for (int at = 0; at < BLOCK; at += LINE_BYTES / sizeof(OUTPUT))
+            PREFETCH(DATA(OUTPUT, y) + corner + at + (PIXELS + pixel) * (ptrdiff_t)pixel_size);
 
 #define ADD_DEPTH(w)                                                                             \
     for (size_t step = member; step < ceil_div(depth, DEPTH_STEP); step += team)                 \
@@ -109,20 +130,22 @@ kernel void convolution(
 #endif
             global const INPUT *line = image + (width ? input_row : 0) * columns.input * input_channels;
             Cursor w = block_weights + tap_row * columns.taps * tap_size;
-#define CELL(column) ((uint)(column) < width ? line + (column) * input_channels : padding)
 
 #ifdef TAPS
             // With the row's TAPS and STRIDE known, a cell is loaded once for all the pixels that it serves.
-            int left = under(columns, first, 0);
-            EACH_SLICE {
-                Sums factors[TAPS];
-                UNROLLED for (int tap = 0; tap < TAPS; tap++)
-                    factors[tap] = CONVERT(SUM, LOAD_WEIGHTS(w + tap * BLOCK + slice * LANES));
-                UNROLLED for (int at = 0; at < (PIXELS - 1) * STRIDE + TAPS; at++) {
-                    Sums values = CONVERT(SUM, LOAD_SOME(INPUT, LANES, CELL(left + at) + slice * LANES));
+            int column = under(columns, first, 0);
+            global const INPUT *cell = line + (ptrdiff_t)column * input_channels;
+            Sums factors[TAPS][SLICES];
+            UNROLLED for (int tap = 0; tap < TAPS; tap++)
+                EACH_SLICE factors[tap][slice] = CONVERT(SUM, LOAD_WEIGHTS(w + tap * BLOCK + slice * LANES));
+            UNROLLED for (int at = 0; at < (PIXELS - 1) * STRIDE + TAPS; at++, cell += input_channels) {
+                global const INPUT *source = (uint)(column + at) < width ? cell : padding;
+                EACH_SLICE {
+                    if (sizeof(INPUT) > 1) PREFETCH(cell + PIXELS * STRIDE * (ptrdiff_t)input_channels + slice * LANES);
+                    Sums values = CONVERT(SUM, LOAD_SOME(INPUT, LANES, source + slice * LANES));
                     EACH_PIXEL {
                         int tap = at - pixel * STRIDE;
-                        if (tap >= 0 && tap < TAPS) sums[pixel][slice] += values * factors[tap];
+                        if (tap >= 0 && tap < TAPS) sums[pixel][slice] += values * factors[tap][slice];
                     }
                 }
             }
@@ -132,7 +155,11 @@ kernel void convolution(
                 if ((first + columns.pad - tap * columns.dilation) % spacing) continue;
 #endif
                 int column = under(columns, first, tap);
-                EACH_PIXEL cells[pixel] = CELL(column + pixel * pixel_step);
+                global const INPUT *cell = line + (ptrdiff_t)column * input_channels;
+                EACH_PIXEL {
+                    cells[pixel] = (uint)column < width ? cell : padding;
+                    column += pixel_step, cell += (ptrdiff_t)pixel_step * input_channels;
+                }
 #ifdef DEPTHWISE
                 EACH_SLICE {
                     Sums factors = CONVERT(SUM, LOAD_WEIGHTS(w + slice * LANES));
@@ -152,8 +179,7 @@ kernel void convolution(
 #endif
         int pixels = LEADS_TEAM && first < columns.output ? ceil_div(columns.output - first, spacing) : 0;
         EACH_SLICE {
-            int own = channel + slice * LANES;
-            int at = ((output_row * columns.output + first) * groups + group) * group_outputs + own;
+            int own = channel + slice * LANES, at = corner + slice * LANES;
             Vector terms[TERMS], results[PIXELS];
             load_terms(terms, all_terms + (block * SLICES + slice) * TERMS * LANES);
             EACH_PIXEL results[pixel] = CONVERT(NUMBER, sums[pixel][slice]);
@@ -163,7 +189,7 @@ kernel void convolution(
 #else
             UNROLLED
 #endif
-            for (int pixel = 0; pixel < PIXELS; pixel++, at += spacing * groups * group_outputs) {
+            for (int pixel = 0; pixel < PIXELS; pixel++, at += spacing * pixel_size) {
                 if (pixel < pixels && own < group_outputs)
                     finish(results[pixel], terms, DATA(OUTPUT, y), at, group_outputs - own, EPILOGUE_ARGUMENTS);
             }

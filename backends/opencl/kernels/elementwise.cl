@@ -6,7 +6,7 @@
 kernel void elementwise(
     WORK, global const int *walk, TENSOR(y), TENSOR(a),
 #ifdef IS_BINARY
-    TENSOR(b),
+    TENSOR(b), int which,
 #else
     float p, float q,
 #endif

@@ -46,7 +46,9 @@
 #define BINARY_LessEqual(a, b) TRUTH(a <= b)
 #define BINARY_NotEqual(a, b) TRUTH(a != b)
 
+// One program serves the four commonest, in the order of layers/elementwise.py.
+#define ARITHMETIC(a, b) (which == 0 ? a + b : which == 1 ? a - b : which == 2 ? a * b : a / b)
+
 // Of integers these can fail, which only the host can report.
 #define FLOAT_BINARY_Atan2(a, b) atan2(a, b)
-#define FLOAT_BINARY_Div(a, b) (a / b)
 #define FLOAT_BINARY_Pow(a, b) pow(a, b)

@@ -31,6 +31,7 @@ kernel void matmul(
         }
     }
     EACH_ROW FOLD_TEAM(shared, BINARY_Add, sums[row]);
+    Epilogue epilogue = *stored_epilogue;
     load_terms(terms, all_terms + column * TERMS);
     EACH_ROW {
         int at = (matrix.s0 * rows + first + row) * columns + column;

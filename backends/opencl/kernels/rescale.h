@@ -12,17 +12,23 @@ typedef VECTOR(ulong) ULongs;
 typedef PASTE(PAIRS_, LANES) Pairs;
 #define AS_PAIRS(v) PASTE(as_, PASTE(PAIRS_, LANES))(v)
 
-// (a * b + 2^30) >> 31
-INLINE Ints doubled_high_product(Ints a, Ints b) {
-    Pairs x = AS_PAIRS(a), y = AS_PAIRS(b);
-    Pairs lower = (x << 32 >> 32) * (y << 32 >> 32) + (1L << 30), upper = (x >> 32) * (y >> 32) + (1L << 30);
-    return AS(int, ((lower >> 31) & 0xffffffffL) | ((upper << 1) & ~0xffffffffL));
+// (a * b + 2^(bits - 1)) >> bits, for 31 or 32 bits.
+INLINE Ints high_product(Ints a, Ints b, int bits) {
+    Pairs x = AS_PAIRS(a), y = AS_PAIRS(b), tie = 1L << (bits - 1);
+    Pairs lower = (x << 32 >> 32) * (y << 32 >> 32) + tie, upper = (x >> 32) * (y >> 32) + tie;
+    return AS(int, ((lower >> bits) & 0xffffffffL) | ((upper << (32 - bits)) & ~0xffffffffL));
 }
 
 INLINE Ints rescale_TWICE(Ints values, Ints multiplier, Ints left, Ints right) {
-    Ints product = doubled_high_product(values << left, multiplier), sign = product >> 31;
+#ifdef ONLY_SHRINKS
+    // The host has proved that the values have a bit to spare, and that every factor is below a half.
+    Ints product = high_product(values + values, multiplier, 32);
+    return (product + ((Ints)1 << right >> 1) + (product >> 31)) >> right;
+#else
+    Ints product = high_product(values << left, multiplier, 31), sign = product >> 31;
     VECTOR(uint) magnitude = AS(uint, (product ^ sign) - sign), bits = AS(uint, right);
     return (AS(int, (magnitude + ((VECTOR(uint))1 << bits >> 1)) >> bits) ^ sign) - sign;
+#endif
 }
 
 INLINE Longs rescale_ONCE_15_BIT(Longs values, Longs multiplier, Longs tie, Longs shift) {

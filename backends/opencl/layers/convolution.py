@@ -117,9 +117,9 @@ class ConvolutionLayer(Layer):
         tiles = pixels // width * spacing * row_tiles
         sharers, stretch = self._dealing(packed, tiles, has_barriers=bool(team))
         stretches = ceil_div(packed.blocks, stretch)
-        grid = np.array([sharers, stretch, stretches, packed.blocks, row_tiles, tiles], np.int32)
-        sizes = [groups, depth, outputs // groups, x.element.zero_point]
-        arguments = [y, x, *packed.arguments, axes, grid, *sizes, *self._epilogue_arguments]
+        grid = sharers, stretch, stretches, packed.blocks, row_tiles, tiles
+        sizes = np.array([*axes.flat, *grid, groups, depth, outputs // groups, x.element.zero_point], np.int32)
+        arguments = [y, x, sizes, *packed.arguments, *self._epilogue_arguments]
         steps = stretch * tile_pixels * packed.slices * self.tuning.lanes * products
         return KernelRun("convolution", defines, round_up(tiles, sharers) * stretches, arguments, steps, team)
 
@@ -157,6 +157,8 @@ class ConvolutionLayer(Layer):
         defines = self.type_defines(x, self._epilogue.output) | self._epilogue.defines | products.defines
         if isinstance(self._head.op, TransposeConv):
             defines["TRANSPOSED"] = 1
+        if self._epilogue.only_shrinks(products.largest_sum):
+            defines["ONLY_SHRINKS"] = 1
         if is_depthwise:
             defines["DEPTHWISE"], groups = 1, 1
         group_slices = self.slices(outputs // groups)
@@ -167,8 +169,14 @@ class ConvolutionLayer(Layer):
         by_block = in_blocks(self._epilogue.terms(outputs, products.bias_offsets), groups, block)
         terms = by_block.reshape(len(by_block), -1, slices, lanes).swapaxes(1, 2)
         padding = np.full(depth + block, x.element.zero_point, self.memory.stored(x.element.dtype))
-        scaling = (self.memory.upload(in_blocks(each, 1, block)) for each in (products.scales, products.zero_points))
-        arguments = [stored_weights, *scaling, products.block_bits, *map(self.memory.upload, (terms, padding))]
+        arguments = [stored_weights]
+        if products.scaling:
+            scales, zero_points, block_bits = products.scaling
+            arguments += [
+                *(self.memory.upload(in_blocks(each, 1, block)) for each in (scales, zero_points)),
+                block_bits,
+            ]
+        arguments += map(self.memory.upload, (terms, padding))
         return _Packed(defines | place | {"SLICES": slices}, arguments, slices, len(weights), weights.nbytes)
 
     def _stored(self, weights: Array) -> tuple[dict[str, object], Argument]:

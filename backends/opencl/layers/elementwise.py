@@ -17,6 +17,8 @@ from onert_py.ops.elementwise import Binary, Clamp, Unary, product_rescale, sum_
 from onert_py.ops.logic import Select
 from onert_py.ops.quantized import UNBOUNDED, Rounding, stored_bounds
 
+_ARITHMETIC = ("Add", "Sub", "Mul", "Div")
+
 
 class _ElementwiseLayer(Layer):
     def launch(self, kernel: str, defines: dict[str, object], shapes: list[Shape], *arguments: Argument) -> KernelRun:
@@ -51,7 +53,8 @@ class ElementwiseLayer(_ElementwiseLayer):
         else:
             bounds = np.array(stored_bounds(inputs[0].element, activation), np.int32)
         if len(inputs) == 2:
-            yield self.launch("elementwise", defines | {"IS_BINARY": 1}, self.shapes(tensors), *inputs, bounds)
+            which = _ARITHMETIC.index(op.name) if op.name in _ARITHMETIC else 0
+            yield self.launch("elementwise", defines | {"IS_BINARY": 1}, self.shapes(tensors), *inputs, which, bounds)
         else:
             yield self.launch("elementwise", defines, self.shapes(tensors), *inputs, *parameters_of(self.node), bounds)
 
@@ -60,6 +63,8 @@ def function_of(node: Node) -> str | None:
     """The macro of kernels/functions.h that computes the node."""
     if isinstance(node.op, Clamp):
         return "UNARY_Identity"
+    if is_float(node.input(0)) and node.op.name in _ARITHMETIC:
+        return "ARITHMETIC"
     if is_float(node.input(0)):
         prefixes = ["BINARY", "FLOAT_BINARY"] if len(node.inputs) == 2 else ["UNARY"]
     else:
@@ -85,13 +90,15 @@ class LookupLayer(_ElementwiseLayer):
     def pack(self) -> None:
         table = table_of(self.node)
         assert table is not None
-        self._table = self.memory.upload(self.memory.as_stored(table))
+        is_shift = table.nbytes == 256 and (np.diff(table.view(np.uint8)) == 1).all()
+        shift = int(table.view(np.uint8)[0]) if is_shift else -1
+        self._arguments: list[Argument] = [shift, self.memory.upload(self.memory.as_stored(table))]
 
     def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
         inputs = self.node.present_inputs
         row_length = 256 if len(inputs) == 2 else 0
         defines = self.copying_defines(self.node.output) | {"INPUT": self.copying_defines(inputs[0])["INPUT"]}
-        yield self.launch("lookup", defines, self.shapes(tensors), inputs[0], inputs[-1], row_length, self._table)
+        yield self.launch("lookup", defines, self.shapes(tensors), inputs[0], inputs[-1], row_length, *self._arguments)
 
 
 class RescaledBinaryLayer(_ElementwiseLayer):

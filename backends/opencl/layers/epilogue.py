@@ -82,6 +82,15 @@ class Epilogue:
             defines["FUNCTION"] = function_of(self.activation)
         return defines
 
+    def only_shrinks(self, largest_sum: int) -> bool:
+        """Whether kernels/rescale.h may take its shorter way, for sums that reach this far before the bias."""
+        x, weights, bias = self.head.input(0), self.head.input(1), self.head.optional_input(2)
+        if is_float(x) or self._op.rounding is not Rounding.TWICE:
+            return False
+        multiplier, exponent = self._op.rescale(x.element, weights.element, self.head.output.element).fixed_point()
+        largest_bias = int(np.abs(bias.tensor.data.astype(np.float64)).max()) if bias else 0
+        return largest_sum + largest_bias < 2**30 and bool(((exponent < 0) | (multiplier == 0)).all())
+
     def terms(self, channels: int, bias_offsets: Array | int = 0) -> Array:
         """The per-channel constants, as [channels, terms]. The sums are too large by `bias_offsets`."""
         x, weights, bias = self.head.input(0), self.head.input(1), self.head.optional_input(2)
@@ -96,19 +105,18 @@ class Epilogue:
 
     def arguments(self, memory: DeviceMemory) -> list[Argument]:
         """EPILOGUE_PARAMETERS. Where there is no residual, the output stands in and is not read."""
-        residual: list[Argument] = [self.residual or self.output, int(self.addition is not None)]
-        if not is_float(self.output):
-            out, has_table = self.head.output.element, int(self.output is not self.head.output)
-            bounds = stored_bounds(out, self._op.activation)
-            return [*residual, *bounds, out.zero_point, has_table, memory.upload(self._table())]
-        last_bounds = (
-            self.addition.op.activation if self.addition and isinstance(self.addition.op, Binary) else UNBOUNDED
-        )
-        return [
-            *residual,
-            *map(float, (*self._op.activation, *last_bounds)),
-            *parameters_of(self.activation or self.head),
-        ]
+        has_residual, out = self.addition is not None, self.head.output.element
+        if is_float(self.output):
+            last_op = self.addition.op if self.addition else None
+            last_bounds = last_op.activation if isinstance(last_op, Binary) else UNBOUNDED
+            parameters = parameters_of(self.activation or self.head)
+            with np.errstate(over="ignore"):
+                stored = np.array([has_residual, *self._op.activation, *last_bounds, *parameters], np.float32)
+        else:
+            has_table = self.output is not self.head.output
+            numbers = [has_residual, *stored_bounds(out, self._op.activation), out.zero_point, has_table]
+            stored = np.append(np.array(numbers, np.int32).view(np.uint8), self._table().view(np.uint8))
+        return [self.residual or self.output, memory.upload(stored)]
 
     @property
     def _op(self) -> Weighted:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -24,10 +24,10 @@ class Products:
     """As [outputs, the rest]."""
     bias_offsets: Array | int = 0
     """What the input's zero point adds to each channel's sums."""
-    scales: Array = field(default_factory=lambda: np.zeros((1, 1), np.float32))
-    zero_points: Array = field(default_factory=lambda: np.zeros((1, 1), np.uint8))
-    """Of weights that stay narrow, as [outputs, blocks of the depth]."""
-    block_bits: int = _ONE_BLOCK
+    largest_sum: int = 0
+    """That a channel's integer products can reach, once that is taken off."""
+    scaling: tuple[Array, Array, int] | None = None
+    """Of narrow weights: scales and zero points as [outputs, blocks], and the logarithm of a block's length."""
 
 
 def products_of(node: Node, memory: DeviceMemory, tuning: Tuning, is_depthwise: bool) -> Products:
@@ -44,18 +44,14 @@ def products_of(node: Node, memory: DeviceMemory, tuning: Tuning, is_depthwise: 
     return Products(defines, weights.reshape(len(weights), -1))
 
 
-def largest_sum(node: Node) -> int:
-    """That any part of a channel's integer products can reach, with or without the input's zero point."""
-    x, weights = node.input(0).element, node.input(1).tensor
-    reach = max(-x.limits[0], x.limits[1]) + (abs(x.zero_point) if isinstance(node.op, TransposeConv) else 0)
-    return reach * int(np.abs(weights.centered()).reshape(weights.shape[0], -1).sum(1).max())
-
-
 def _of_integers(node: Node, memory: DeviceMemory, tuning: Tuning, step: int, is_depthwise: bool) -> Products:
     x, weights = node.input(0).element, node.input(1).tensor.centered()
     outputs, dot = len(weights), memory.device.abilities.dot
     is_transposed, fits_bytes = isinstance(node.op, TransposeConv), weights.min() >= -128 and weights.max() < 128
     totals = 0 if is_transposed else weights.reshape(outputs, -1).sum(1)
+    norm = int(np.abs(weights).reshape(outputs, -1).sum(1).max())
+    reach = max(-x.limits[0], x.limits[1])
+    largest_centered = norm * (reach + abs(x.zero_point))
     has_dot = dot and fits_bytes and x.dtype.itemsize == 1 and not is_depthwise and not is_transposed
     if has_dot and tuning.arithmetic == "narrow":
         # Flipping the top bit of a byte changes its signedness, and moves its zero point by 128.
@@ -63,8 +59,8 @@ def _of_integers(node: Node, memory: DeviceMemory, tuning: Tuning, step: int, is
         defines = {"SUM": "int", "DEPTH_STEP": 4, "WEIGHT": "int", "DOT": dot, "SIGN_FLIPS": -0x7F7F7F80 * bool(shift)}
         padded = np.pad(weights.astype(np.int8), [(0, 0)] * (weights.ndim - 1) + [(0, -weights.shape[-1] % 4)])
         words = np.ascontiguousarray(padded).view(np.int32).reshape(outputs, -1)
-        return Products(defines, words, (x.zero_point + shift) * totals)
-    largest = largest_sum(node)
+        return Products(defines, words, (x.zero_point + shift) * totals, largest_centered)
+    largest = largest_centered if is_transposed else norm * reach
     if tuning.arithmetic != "wide" and largest <= 2**24:
         # Four bytes are widened as quickly as one.
         sum_type, step = "float", step if weights.shape[-1] % 4 else max(step, 4)
@@ -72,7 +68,7 @@ def _of_integers(node: Node, memory: DeviceMemory, tuning: Tuning, step: int, is
         sum_type = "int" if largest < 2**31 or x.dtype.itemsize == 1 else "long"
     stored = np.dtype("float32" if is_depthwise and sum_type == "float" else "int8" if fits_bytes else "int16")
     defines = {"SUM": sum_type, "DEPTH_STEP": step, "WEIGHT": C_TYPES[stored.name]}
-    return Products(defines, weights.astype(stored).reshape(outputs, -1), x.zero_point * totals)
+    return Products(defines, weights.astype(stored).reshape(outputs, -1), x.zero_point * totals, largest_centered)
 
 
 def _of_narrow_weights(node: Node) -> Products | None:
@@ -99,7 +95,7 @@ def _of_narrow_weights(node: Node) -> Products | None:
     )
     defines: dict[str, object] = {"SUM": "float", "DEPTH_STEP": step, "WEIGHT": "int", "WEIGHT_BITS": bits}
     block_bits = block.bit_length() - 1 if block else _ONE_BLOCK
-    return Products(defines, np.ascontiguousarray(codes).view(np.int32), 0, scales, zero_points, block_bits)
+    return Products(defines, np.ascontiguousarray(codes).view(np.int32), scaling=(scales, zero_points, block_bits))
 
 
 def in_blocks(by_channel: Array, groups: int, block: int) -> Array:
