@@ -10,6 +10,9 @@ from onnx.backend.test.loader import load_model_tests
 
 from tests.safety.fuzzing import Seeds, campaign
 
+SECONDS = {"cpu": 2, "opencl": 20}
+"""For one case, which may have to build its programs."""
+
 
 def all_seeds():
     """The project's cases, and the smaller node tests of the onnx package."""
@@ -36,11 +39,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("first", type=int)
     parser.add_argument("count", type=int)
-    parser.add_argument("--cpu-every", type=int, default=5, help="compare every Nth case with the cpu backend")
+    parser.add_argument("--backend", choices=SECONDS, default="cpu", help="the one to compare with reference")
+    parser.add_argument("--every", "--cpu-every", type=int, default=5, help="compare every Nth case")
     arguments = parser.parse_args()
     totals = Counter()
     numbers = range(arguments.first, arguments.first + arguments.count)
-    for number, kind, verdict in campaign(all_seeds(), numbers, arguments.cpu_every):
+    for number, kind, verdict in campaign(
+        all_seeds(), numbers, arguments.every, SECONDS[arguments.backend], arguments.backend
+    ):
         totals[kind, verdict] += 1
         if verdict.startswith("FAULT"):
             print(number, kind, verdict, flush=True)

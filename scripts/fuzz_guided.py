@@ -54,7 +54,7 @@ def main():
     untouched = {path.read_bytes() for path in corpus.iterdir()}
 
     def try_model(model):
-        verdict = fuzzing.guarded_verdict(model, [], with_cpu=False, seconds=5)
+        verdict = fuzzing.guarded_verdict(model, [], rival=None, seconds=5)
         totals[arguments.format, verdict] += model not in untouched
         if verdict.startswith("FAULT"):
             path = arguments.folder / f"fault-{zlib.crc32(model):08x}"

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from onert_py import OnertError, Session
+from onert_py.errors import DeviceError
 from tests.backends.opencl.networks import prelu_block, residual_block
 from tests.safety import mutation
 from tests.support.cases import assert_same, case_names, make_case, random_values
@@ -26,6 +27,7 @@ MEMORY_CAP = 256 << 20
 MAX_VALUES = 1 << 20
 """Of an input to make or an output to compare, which must fit under the cap too."""
 NO_MEMORY = "refused for want of memory"
+PAST_THE_DEVICE = "refused as past a limit of the device"
 KINDS = {"tflite": 40, "circle": 8, "onnx": 30, "values": 8, "bytes": 8, "manifest": 3, "zip": 3}
 ONNX_BODIES = [
     "y = Conv<pads = [1, 1, 1, 1], strides = [2, 1], dilations = [1, 2], group = 1>(x, w)",
@@ -89,6 +91,7 @@ def outcome(model, inputs, backend):
     """The outputs, or else the stage at which the model stopped."""
     try:
         session = Session(model, backend, threads=1)
+        assert not any("failed to build" in placed.reason for placed in session.placement())
         assert len(session.metadata.inputs) == len(session.inputs)
     except OnertError as error:
         return _refusal(error, "at load")
@@ -106,27 +109,30 @@ def outcome(model, inputs, backend):
 
 
 def _refusal(error, when):
-    if "left a broken graph" in str(error):
+    if re.search("left a broken graph|failed to build", str(error)):
         raise error
+    if isinstance(error, DeviceError) and re.search("past the limit|too far|too long|at most", str(error)):
+        return PAST_THE_DEVICE
     return NO_MEMORY if re.search("allocate|enough memory", str(error)) else f"refused {when}"
 
 
-def verdict(model, inputs, with_cpu):
+def verdict(model, inputs, rival):
+    """`rival` is the backend to hold against `reference`, if any."""
     expected = outcome(model, inputs, "reference")
-    if isinstance(expected, str) and (not with_cpu or expected != "refused at run"):
+    if isinstance(expected, str) and (not rival or expected != "refused at run"):
         return expected
-    if not with_cpu:
+    if not rival:
         return "ran"
-    got = outcome(model, inputs, "cpu")
-    if got is NO_MEMORY:
+    got = outcome(model, inputs, rival)
+    if got is NO_MEMORY or got is PAST_THE_DEVICE:
         return got
     if isinstance(got, str) or isinstance(expected, str):
-        return "refused on cpu too" if type(got) is type(expected) else "FAULT: only one backend refuses"
+        return f"refused on {rival} too" if type(got) is type(expected) else "FAULT: only one backend refuses"
     if _agree(got, expected):
-        return "ran, and cpu agrees"
+        return f"ran, and {rival} agrees"
     if not all((np.abs(x) < 1e8).all() for x in (*inputs, *expected) if x.dtype.kind == "f"):
-        return "ran, and cpu differs round huge values or NaN"  # test_values.py is stricter
-    return "FAULT: cpu differs" if _agree(outcome(model, inputs, "reference"), expected) else "ran, and is random"
+        return f"ran, and {rival} differs round huge values or NaN"  # test_values.py is stricter
+    return f"FAULT: {rival} differs" if _agree(outcome(model, inputs, "reference"), expected) else "ran, and is random"
 
 
 def _agree(got, expected):
@@ -138,7 +144,7 @@ def _agree(got, expected):
     return True
 
 
-def guarded_verdict(model, inputs, with_cpu, seconds):
+def guarded_verdict(model, inputs, rival, seconds):
     """Only for a child process. The second timer has no handler, so it ends a hang in native code."""
 
     def interrupt(*_):
@@ -148,7 +154,7 @@ def guarded_verdict(model, inputs, with_cpu, seconds):
     signal.setitimer(signal.ITIMER_PROF, 3 * seconds)
     signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
     try:
-        return verdict(model, inputs, with_cpu)
+        return verdict(model, inputs, rival)
     except (Exception, OutOfTime) as error:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if "site-packages" not in frame.filename]
         if isinstance(error, OutOfTime) and any(frame.name in ("execute", "call") for frame in frames):
@@ -160,30 +166,30 @@ def guarded_verdict(model, inputs, with_cpu, seconds):
         signal.setitimer(signal.ITIMER_PROF, 0)
 
 
-def confine():
+def confine(backend="cpu"):
     """Cap this process's memory, once it holds the libraries, which are not the model's to pay for."""
     import llvmlite.binding  # noqa: F401
 
     warnings.simplefilter("ignore")
-    Session(chain("NEG"), "cpu", threads=1)
+    Session(chain("NEG", shape=(1,)), backend, threads=1, strict=True).run([np.ones(1, np.float32)])
     held = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (held + MEMORY_CAP,) * 2)
 
 
-def _work(seeds, numbers, cpu_every, seconds, pipe):
-    confine()
+def _work(seeds, numbers, backend, every, seconds, pipe):
+    confine(backend)
     for number in numbers:
         kind, model, inputs = seeds.mutant(number)
-        pipe.send((number, kind, guarded_verdict(model, inputs, number % cpu_every == 0, seconds)))
+        pipe.send((number, kind, guarded_verdict(model, inputs, None if number % every else backend, seconds)))
 
 
-def campaign(seeds, numbers, cpu_every=5, seconds=2.0):
-    """Yields each case's number, kind and verdict. One that starts with FAULT is a bug."""
-    context = multiprocessing.get_context("fork")
+def campaign(seeds, numbers, every=5, seconds=2.0, backend="cpu"):
+    """Yields each case's number, kind and verdict. One that starts with FAULT is a bug. Every Nth runs on `backend`."""
+    context = multiprocessing.get_context("spawn" if backend == "opencl" else "fork")  # a driver does not survive fork
     while numbers:
         batch = numbers[:2000]
         reader, writer = context.Pipe(duplex=False)
-        child = context.Process(target=_work, args=(seeds, batch, cpu_every, seconds, writer), daemon=True)
+        child = context.Process(target=_work, args=(seeds, batch, backend, every, seconds, writer), daemon=True)
         child.start()
         writer.close()
         for number in batch:

@@ -97,8 +97,8 @@ class ConvolutionLayer(Layer):
         axes = self._axes(tensors[x].shape, tensors[y].shape, tuple(kernel), pixels)
         _, width, taps, stride, dilation, _ = axes[1].tolist()
         is_transposed = isinstance(self._head.op, TransposeConv)
-        # A language model reads one row and many by turns, and both must be fast.
-        is_one_pixel = width == 1 and (self.has_fixed_shape(self.node.output) or not kernel)
+        # A language model reads one row and many by turns, and for its narrow weights a second program pays.
+        is_one_pixel = width == 1 and (self.has_fixed_shape(self.node.output) or "WEIGHT_BITS" in packed.defines)
         tile_pixels = 1 if is_one_pixel else self._tile(is_depthwise)[0]
         defines = packed.defines | {"PIXELS": tile_pixels}
         if is_depthwise and not is_transposed and dilation == 1 and stride <= taps <= _MOST_UNROLLED_TAPS:

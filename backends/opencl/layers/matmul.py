@@ -58,7 +58,8 @@ class MatMulLayer(Layer):
             yield copy_launch(self, target, Region(source, target.shape, (*outer, depth_stride, column_stride)))
 
         stacks = Walk.broadcasting([np.broadcast_shapes(left[:-2], right[:-2]), left[:-2], right[:-2]], span=1)
-        epilogue, tile_rows = Epilogue(self.node), 1 if rows == 1 else self.tuning.tile[0]
+        is_one_row = rows == 1 and self.has_fixed_shape(y)
+        epilogue, tile_rows = Epilogue(self.node), 1 if is_one_row else self.tuning.tile[0]
         terms = in_blocks(epilogue.terms(columns), 1, self.tuning.lanes)
         strides = (1, rows) if op.transpose_a else (depth, 1)
         zero_points = a.element.zero_point, b.element.zero_point
@@ -80,7 +81,7 @@ class MatMulLayer(Layer):
                 *self._epilogue_arguments,
             ],
             steps=tile_rows * self.tuning.lanes * (depth + 1),
-            team=self.team_for(depth // 4) if rows == 1 or depth > LONG_ITEM else 0,
+            team=self.team_for(depth // 4) if is_one_row or depth > LONG_ITEM else 0,
         )
 
 

@@ -56,6 +56,12 @@ def prelu_block():
     return network.case(network.apply("PRELU", network.conv(network.image(2, 4, 5, 3), 19, kernel=3), slopes))
 
 
+def swish_block():
+    network = Network()
+    y = network.conv(network.image(1, 4, 5, 8), 19)
+    return network.case(network.add("MUL", [y, network.apply("LOGISTIC", y)], network.result(y.shape), "MulOptions"))
+
+
 def assert_matches_reference(case, **options):
     session, reference = onert_py.Session(case.model, "opencl", **options), onert_py.Session(case.model, "reference")
     for _ in range(case.runs):

@@ -1,14 +1,19 @@
 import multiprocessing
+import os
+import subprocess
 import sys
 import warnings
 from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
+import platformdirs
 import pytest
 
 import onert_py
+from onert_py.backends.opencl import drivers
 from onert_py.errors import BackendError, ExecutionError, OptionError
+from onert_py.tools.cli import main
 from tests.backends.opencl.networks import Network, assert_matches_reference, on_device, residual_block
 from tests.support.cases import assert_same, one_op
 from tests.support.graphs import chain
@@ -39,7 +44,51 @@ def test_without_pyopencl(monkeypatch):
     assert_falls_back("pyopencl cannot be imported")
 
 
-def test_without_a_driver(monkeypatch):
+@pytest.fixture
+def system(monkeypatch, tmp_path):
+    """Empty folders in place of those of .icd files and of libraries."""
+    monkeypatch.setattr(drivers, "VENDORS", tmp_path)
+    monkeypatch.setattr(drivers, "LIBRARY_FOLDERS", [tmp_path])
+    return tmp_path
+
+
+def test_a_driver_that_the_loader_misses_is_told_from_none(monkeypatch, system, capsys):
+    driver = system / "libOpenCL_adreno.so.1"
+    (system / "old.icd").write_text(f"{system / 'gone.so'}\n")
+    assert "old.icd names the driver" in drivers.why_no_platform()
+    driver.touch()
+    monkeypatch.setattr(devices, "is_gpu", lambda handle: False)
+    main(["devices"])
+    assert f"register it with echo {driver} > {system / 'gpu.icd'}" in capsys.readouterr().out
+    monkeypatch.setattr(cl, "get_platforms", refuse)
+    assert_falls_back("loader cannot see it")
+    (system / "adreno.icd").write_text("libOpenCL_adreno.so\r\n")
+    assert_falls_back("installed and registered")
+
+
+def test_a_cache_folder_that_cannot_be_written(tmp_path):
+    (tmp_path / "file").touch()
+    unwritable = {name: str(tmp_path / "file" / "cache") for name in ("XDG_CACHE_HOME", "ONERT_PY_CACHE")}
+    program = """
+import numpy, onert_py, sys
+print(onert_py.Session(sys.stdin.buffer.read(), "opencl", strict=True).run([numpy.ones(1, "f")])[0])
+"""
+    environment = {"POCL_CACHE_DIR": str(platformdirs.user_cache_path("pocl") / "kcache"), **os.environ, **unwritable}
+    command = [sys.executable, "-c", program]
+    done = subprocess.run(command, input=chain("NEG", shape=(1,)), env=environment, capture_output=True)
+    assert done.stdout == b"[-1.]\n", done.stderr
+
+
+def test_new_shapes_reuse_the_kernel_objects(monkeypatch):
+    session = onert_py.Session(chain("NEG", shape=(1,), dynamic=(0,)), "opencl", strict=True)
+    for size in range(1, 20):
+        session.run([np.ones(size, np.float32)])
+    monkeypatch.setattr(cl, "Kernel", refuse)
+    for size in range(20, 60):
+        assert_same(session.run([np.ones(size, np.float32)]), [-np.ones(size, np.float32)])
+
+
+def test_without_a_driver(monkeypatch, system):
     monkeypatch.setattr(cl, "get_platforms", refuse)
     assert_falls_back("there is no OpenCL driver")
 
@@ -133,6 +182,8 @@ def test_choosing_a_device(device):
 
 def test_binaries_are_cached_and_a_bad_one_is_rebuilt(device, monkeypatch, tmp_path):
     sources, program = [], cl.Program
+    monkeypatch.setattr(devices, "has_src_build_cache", lambda handle: False)
+    monkeypatch.setattr(devices, "probe", lambda new: new.program("probe", {}) and device.abilities)
     monkeypatch.setenv("ONERT_PY_CACHE", str(tmp_path))
     monkeypatch.setattr(cl, "Program", lambda *given: sources.extend(given[1:2] * (len(given) == 2)) or program(*given))
     for _ in range(2):

@@ -2,7 +2,14 @@ import numpy as np
 import pytest
 
 import onert_py
-from tests.backends.opencl.networks import Network, assert_matches_reference, on_device, prelu_block, residual_block
+from tests.backends.opencl.networks import (
+    Network,
+    assert_matches_reference,
+    on_device,
+    prelu_block,
+    residual_block,
+    swish_block,
+)
 from tests.support.cases import assert_same, random_values
 
 
@@ -14,6 +21,10 @@ def test_a_residual_and_an_activation_join_the_convolution(dtype):
 
 def test_prelu_joins_the_convolution():
     assert on_device(assert_matches_reference(prelu_block())) == ["Conv2D+PRelu"]
+
+
+def test_swish_joins_the_convolution():
+    assert on_device(assert_matches_reference(swish_block())) == ["Conv2D+Logistic+Mul"]
 
 
 def test_a_result_that_is_needed_elsewhere_is_not_fused():
