@@ -8,10 +8,13 @@ from __future__ import annotations
 import struct
 from typing import NamedTuple
 
+from onert_py.errors import BackendError
+
 _ALLOCATED, _RELOCATIONS = 2, 4
 _ARMV7_RELOCATIONS, _ARMV7_UNWINDING = 9, 0x70000001
 _X86_PC32 = 2
 _ARM_PAGE = 275
+_ADR, _ADR_REACH, _DESTINATION_REGISTER = 0x10000000, 1 << 20, 0x1F
 _ARM_PAGE_OFFSET_SHIFTS = {277: 0, 278: 0, 284: 1, 285: 2, 286: 3, 299: 4}  # an add, then loads of 1 to 16 bytes
 
 
@@ -77,8 +80,14 @@ def _relocate(image: bytearray, kind: int, place: int, address: int) -> None:
     if kind == _X86_PC32:
         word = address - place
     elif kind == _ARM_PAGE:
-        pages = (address >> 12) - (place >> 12)
-        word |= (pages & 3) << 29 | (pages >> 2 & 0x7FFFF) << 5
+        word = _adr(word & _DESTINATION_REGISTER, (address & ~0xFFF) - place)
     else:
         word |= (address & 0xFFF) >> _ARM_PAGE_OFFSET_SHIFTS[kind] << 10
     struct.pack_into("<I", image, place, word & 0xFFFFFFFF)
+
+
+def _adr(register: int, distance: int) -> int:
+    """In place of an ADRP. Near a page's end, that can misdirect a later access on a Cortex-A53 (erratum 843419)."""
+    if not -_ADR_REACH <= distance < _ADR_REACH:
+        raise BackendError("a kernel has more than 1 MiB of code; split the operation, or pin it to reference")
+    return _ADR | (distance & 3) << 29 | (distance >> 2 & 0x7FFFF) << 5 | register

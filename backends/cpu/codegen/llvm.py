@@ -43,6 +43,12 @@ def _machine(target: Target) -> Any:
     llvm.initialize_all_asmprinters()
     # On the Cortex-A55, the little core beside most others with the dot product, a paired load holds up the multiplies.
     tuning = ["disable-ldp"] if target.has("dotprod") else []
-    features = ",".join(f"+{feature}" for feature in [*sorted(target.features), *tuning])
+    features = ",".join(f"+{feature}" for feature in [*sorted(target.features), *tuning, *_workarounds(target)])
     cpu = "generic" if target.is_arm else "x86-64"
     return llvm.Target.from_triple(target.triple).create_target_machine(cpu, features, 2, "pic", "small")
+
+
+def _workarounds(target: Target) -> list[str]:
+    """Early Cortex-A53s can get a 64-bit multiply-add wrong if it directly follows a load or store."""
+    may_be_a53 = target.architecture == "aarch64" and not target.has("dotprod")
+    return ["fix-cortex-a53-835769"] if may_be_a53 else []
