@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from onert_py.ir import Array, Element, Graph, Node, Op, Shape, Tensor
 from onert_py.ir.shapes import Tensors
+from onert_py.ops.convolution import Weighted
+
+_LONGEST_LABEL = 32
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,18 @@ class Fused(Op):
 
     @property
     def label(self) -> str:
-        return self.title or "+".join(node.op.label for node in self.body.nodes)
+        """Its members in order. If those are many, how many there are of each kind, with the heavy kinds first."""
+        ops = [node.op for node in self.body.nodes]
+        whole = self.title or "+".join(op.label for op in ops)
+        if self.title or len(whole) <= _LONGEST_LABEL:
+            return whole
+        counts = Counter(op.label for op in sorted(ops, key=lambda op: not isinstance(op, Weighted)))
+        kinds = [label if count == 1 else f"{label}*{count}" for label, count in counts.items()]
+        rest = 0
+        while len(label := "+".join(kinds) + (f"+{rest} more" if rest else "")) > _LONGEST_LABEL and len(kinds) > 1:
+            kinds.pop()
+            rest += counts.popitem()[1]
+        return label
 
     @cached_property
     def shape_inputs(self) -> tuple[int, ...]:  # type: ignore[override]
