@@ -31,6 +31,18 @@ def test_a_wrong_expectation_fails_the_check(cli):
     )
 
 
+@pytest.mark.parametrize(
+    ("values", "error", "code"),
+    [([640, 0.5, 3], 0.3, 0), ([640, 0.5, 3], 0.7, 1), ([0.01, 0, 0], 0.0009, 0), ([0.01, 0, 0], 0.0011, 1)],
+)
+def test_the_check_allows_a_thousandth_of_the_largest_value_or_of_one(cli, values, error, code):
+    np.save("x.npy", np.float32([values]))
+    cli.text("pack", saved(difference()), "-o", "package", "-i", "x.npy", "-i", "zeros")
+    with h5py.File("package/metadata/tc/expected.h5", "r+") as file:
+        file["value/0"][0, 1] += error
+    cli.text("run", "package", "--check", code=code)
+
+
 def test_onert_runs_a_package(cli):
     pytest.importorskip("onert")
     Path("keys.cfg").write_text("EXECUTOR=Linear\n")

@@ -13,13 +13,14 @@ from onert_py.errors import OptionError
 from onert_py.ir import Array
 from onert_py.loaders.manifest import Manifest
 from onert_py.loaders.package import open_package
+from onert_py.testing.deviation import TOLERANCE, deviation
 from onert_py.tools.io.files import destination, partial_beside, write_files
 from onert_py.tools.io.tensor_files import read_h5
 from onert_py.tools.report import Report
 
 INPUTS, EXPECTED = "metadata/tc/input.h5", "metadata/tc/expected.h5"
 CASE_TOLERANCE = 0.001
-"""Absolute, as in onert's package test."""
+"""Absolute, as in onert's package test. An output also passes by compare's rule, which suits large values."""
 
 
 def require_new_package(path: Path) -> None:
@@ -86,7 +87,7 @@ def check_case(outputs: Sequence[Array], expected: Sequence[Array]) -> Report:
             continue
         is_float = ours.dtype.kind in "fc"
         close = np.isclose(ours, right, rtol=0, atol=CASE_TOLERANCE, equal_nan=True) if is_float else ours == right
-        if not close.all():
+        if not close.all() and not deviation([ours], [right], TOLERANCE).equal:
             error = np.abs(ours[~close].astype(complex) - right[~close]).max()
             failures.append(f"output {position} is off by up to {error:.3g}")
     return {"passed": not failures, "failures": failures}
