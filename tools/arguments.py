@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from onert_py.ir import DYNAMIC
 from onert_py.session import Session
 
 
@@ -35,6 +36,23 @@ def non_negative(text: str) -> float:
 def shape_list(text: str) -> dict[int, list[int]]:
     """onert_run's JSON, in which positions and shapes alternate."""
     return _pairs(text, lambda shape: isinstance(shape, list) and all(map(_is_count, shape)), "[0, [1, 2], 2, []]")
+
+
+def dynamic_shape_list(text: str) -> dict[int, list[int]]:
+    """An extent may be -1."""
+
+    def is_shape(shape: object) -> bool:
+        return isinstance(shape, list) and all(_is_count(extent) or extent == DYNAMIC for extent in shape)
+
+    return _pairs(text, is_shape, "[0, [1, -1], 2, []]")
+
+
+def size_range(text: str) -> range:
+    """LOW:HIGH or LOW:HIGH:STEP, with HIGH included."""
+    numbers = list(map(whole_number(1), text.split(":")))
+    if len(numbers) not in (2, 3) or not numbers[0] <= numbers[1] < 2**31:
+        raise ArgumentTypeError(f"expected LOW:HIGH or LOW:HIGH:STEP, such as 320:640:32, not {text!r}")
+    return range(numbers[0], numbers[1] + 1, *numbers[2:])
 
 
 def size_list(text: str) -> dict[int, int]:

@@ -70,7 +70,11 @@ class TimingObserver(Observer):
         return {node: timed.seconds for node, timed in sorted(self._times, key=lambda pair: -pair[1].seconds)}
 
     def ops(self) -> list[OpTime]:
-        return sorted((timed for _, timed in self._times), key=lambda timed: timed.start)
+        return [timed for _, timed in self.timed_nodes()]
+
+    def timed_nodes(self) -> list[tuple[Node, OpTime]]:
+        """In the order in which they started."""
+        return sorted(self._times, key=lambda pair: pair[1].start)
 
 
 class TracingExecutor(IExecutor):

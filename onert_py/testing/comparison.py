@@ -22,7 +22,7 @@ from onert_py.plugin.custom import op_types
 from onert_py.session import Session
 from onert_py.testing.deviation import TOLERANCE, Deviation, deviation
 
-_TIMED_RUNS = 3
+_TIMED_RUNS, _TIMED_SECONDS = 3, 1.0
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ class Divergence:
     """In the operation's order, without the weights of a fused one."""
     outputs: list[Array]
     expected: list[Array]
+    operators: tuple[int, ...] = ()
+    """Those of the main graph that it lies in: the layer's origin, or that of the If or While round it."""
 
     def __str__(self) -> str:
         layer = self.layer
@@ -99,31 +101,50 @@ def compare(
 
     Integers must be the same. Floats may differ by `tolerance` times the largest expected magnitude of their tensor.
     """
-    options["executor"] = "Linear"  # so that "first" has a meaning
-    unpinned = {name: value for name, value in options.items() if name not in ("strict", "op_backends")}
-    reference = Session(model, "reference", **unpinned)
-    expected = reference.run(inputs)
-    source = _Source(load(model, Request(options.get("signature"), op_types(options.get("custom_kernels", ())))))
-    results = []
-    for backend in [backends] if isinstance(backends, str) else backends:
-        # A backend that is missing must not pass by falling back to the reference.
-        load_backends(Options(backend_list(backend), strict=True, device=options.get("device")))
-        session = Session(model, backend, **options)
-        final = deviation(session.run(inputs), expected, tolerance)
-        layers, divergence = _check_layers(session, inputs, source, tolerance)
-        equal = final.equal and not divergence
-        results.append(BackendResult(backend, final.error, equal, _best_ms(session, inputs), layers, divergence))
-    return Comparison(results, expected, _best_ms(reference, inputs))
+    return Comparer(model, backends, tolerance, options).compare(inputs)
 
 
-def _best_ms(session: Session, inputs: Inputs) -> float:
-    times = []
-    for _ in range(_TIMED_RUNS):
+class Comparer:
+    """Compiles once, to compare on any number of inputs. Each is run from the model's initial state."""
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | bytes,
+        backends: str | Sequence[str],
+        tolerance: float,
+        options: Mapping[str, Any],
+    ) -> None:
+        options = {**options, "executor": "Linear"}  # so that "first" has a meaning
+        unpinned = {name: value for name, value in options.items() if name not in ("strict", "op_backends")}
+        self.reference = Session(model, "reference", **unpinned)
+        request = Request(options.get("signature"), op_types(options.get("custom_kernels", ())))
+        self._source, self._tolerance = _Source(load(model, request)), tolerance
+        self._sessions = []
+        for backend in [backends] if isinstance(backends, str) else backends:
+            # A backend that is missing must not pass by falling back to the reference.
+            load_backends(Options(backend_list(backend), strict=True, device=options.get("device")))
+            self._sessions.append((backend, Session(model, backend, **options)))
+
+    def compare(self, inputs: Inputs) -> Comparison:
+        expected, reference_ms = _timed_run(self.reference, inputs)
+        results = []
+        for backend, session in self._sessions:
+            outputs, ms = _timed_run(session, inputs)
+            final = deviation(outputs, expected, self._tolerance)
+            layers, divergence = _check_layers(session, inputs, self._source, self._tolerance)
+            results.append(BackendResult(backend, final.error, final.equal and not divergence, ms, layers, divergence))
+        return Comparison(results, expected, reference_ms)
+
+
+def _timed_run(session: Session, inputs: Inputs) -> tuple[list[Array], float]:
+    """The first run's outputs, and the best time of a few. A slow run is not worth repeating."""
+    runs: list[tuple[list[Array], float]] = []
+    while len(runs) <= _TIMED_RUNS and sum(seconds for _, seconds in runs) < _TIMED_SECONDS:
         session.reset()
         start = time.perf_counter()
-        session.run(inputs)
-        times.append(time.perf_counter() - start)
-    return min(times) * 1000
+        outputs = session.run(inputs)
+        runs.append((outputs, time.perf_counter() - start))
+    return runs[0][0], min(seconds for _, seconds in runs) * 1000
 
 
 def _check_layers(
@@ -143,14 +164,19 @@ class _LayerChecker(Observer):
     def __init__(self, source: _Source, tolerance: float, seconds: Mapping[Node, float]) -> None:
         self._source, self._tolerance, self._seconds = source, tolerance, seconds
         self._inputs: dict[Operand, Array] = {}
+        self._callers: list[Node] = []
         self.layers: dict[Node, Layer] = {}
         self.divergence: Divergence | None = None
 
     def node_begin(self, node: Node, values: Values) -> None:
+        if node.op.subgraphs:
+            self._callers.append(node)
         if _is_checkable(node):
             self._inputs = {operand: values(operand) for operand in node.present_inputs}
 
     def node_end(self, node: Node, values: Values) -> None:
+        if node.op.subgraphs:
+            self._callers.pop()
         if not _is_checkable(node):
             return
         outputs = [values(operand) for operand in node.outputs]
@@ -163,7 +189,8 @@ class _LayerChecker(Observer):
         layer = Layer(node.op.label, node.backend, node.origin, operand.name, worst.error, worst.equal, *timed)
         self.layers[node] = max(self.layers.get(node, layer), layer, key=_severity)  # a loop runs it many times
         if not layer.equal and not self.divergence:
-            self.divergence = Divergence(layer, list(self._inputs.values()), outputs, expected)
+            operators = (self._callers[0] if self._callers else node).origin
+            self.divergence = Divergence(layer, list(self._inputs.values()), outputs, expected, operators)
 
 
 def _is_checkable(node: Node) -> bool:

@@ -3,6 +3,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from onert_py.compiler import backend_manager
 from onert_py.tools.cli import main
 
 
@@ -46,3 +47,12 @@ class Command:
 def cli(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return Command(capsys)
+
+
+@pytest.fixture
+def plant(monkeypatch):
+    """Makes a class the backend named 'faulty'."""
+    find = backend_manager._backend_class
+    return lambda bad: monkeypatch.setattr(
+        backend_manager, "_backend_class", lambda n: bad if n == "faulty" else find(n)
+    )

@@ -1,62 +1,24 @@
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from onert_py import BackendError
-from onert_py.backends.reference import ReferenceBackend, ReferenceLayer
-from onert_py.compiler import backend_manager
-from onert_py.ir import Node
-from onert_py.ops.convolution import Conv
-from onert_py.ops.quantized import UNBOUNDED
-from onert_py.plugin import RewriteRule
+from onert_py.backends.reference import ReferenceBackend
 from onert_py.testing import compare
 from onert_py.testing.deviation import deviation
 from tests.support.samples import DIGITS, SEVEN, difference, saved
+from tests.tools.planting import BadFusion, off_by_one
 
 IMAGE = np.random.default_rng(0).random((1, 16, 16, 1), np.float32)
 
 
-class OffByOneLayer(ReferenceLayer):
-    def compute(self, inputs, execution):
-        (result,) = super().compute(inputs, execution)
-        return [result + (self.node.output.name in ("features_2", "<script>[red]\x1b"))]
-
-
-class BadKernel(ReferenceBackend):
-    name = "faulty"
-
-    def find_kernel(self, node):
-        return replace(super().find_kernel(node), create=lambda node, _: OffByOneLayer(node))
-
-
-class DropActivation(RewriteRule):
-    compatible_backends = frozenset({"faulty"})
-
-    def rewrite(self, node, links):
-        if isinstance(node.op, Conv) and node.op.activation != UNBOUNDED:
-            return [Node(replace(node.op, activation=UNBOUNDED), node.inputs, node.outputs)]
-
-
-class BadFusion(ReferenceBackend):
-    name = "faulty"
-
-    def transformers(self):
-        return [DropActivation()]
+BadKernel = off_by_one(lambda node: node.output.name in ("features_2", "<script>[red]\x1b"))
 
 
 class Absent(ReferenceBackend):
     def __init__(self, options):
         raise BackendError("no such device")
-
-
-@pytest.fixture
-def plant(monkeypatch):
-    find = backend_manager._backend_class
-    return lambda bad: monkeypatch.setattr(
-        backend_manager, "_backend_class", lambda n: bad if n == "faulty" else find(n)
-    )
 
 
 def test_sound_backends_and_litert_are_equal(cli):

@@ -8,26 +8,29 @@ import signal
 import tempfile
 from argparse import Namespace
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from importlib.util import find_spec
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 from onert_py.errors import BackendError
-from onert_py.ir import Array
+from onert_py.ir import Array, Shape
 from onert_py.loaders.formats import model_format
 from onert_py.loaders.manifest import plain_model
 from onert_py.loaders.package import open_package
+from onert_py.tools.bench.timing import Feeder, Run, in_turn
 
-Run = Callable[[], Sequence[Array]]
 Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class PeerSetup:
     model: bytes
-    inputs: list[Array]
+    feeds: list[list[Array]]
     threads: int
     path: str | None = None
     """Of a bare model, whose weights may lie in files beside it."""
@@ -36,49 +39,56 @@ class PeerSetup:
     """Use the kernels that define the right answer, if the runtime has such a set."""
 
     @classmethod
-    def of(cls, args: Namespace, inputs: list[Array], sessions: int = 1, exact: bool = False) -> PeerSetup:
+    def of(cls, args: Namespace, feeds: list[list[Array]], sessions: int = 1, exact: bool = False) -> PeerSetup:
         model = plain_model(args.model)
         if model is None or args.signature:
             raise BackendError("other runtimes are only run on a single model, without --signature")
         path = None if open_package(args.model) else args.model
-        return cls(model, inputs, args.threads or 1, path, sessions, exact)
+        return cls(model, feeds, args.threads or 1, path, sessions, exact)
 
     @property
     def format(self) -> str:
         return model_format(self.model)
 
 
-def _litert(job: PeerSetup) -> Run:
+def _litert(job: PeerSetup) -> Feeder:
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
     kernels = OpResolverType.BUILTIN_REF if job.exact else OpResolverType.AUTO
     interpreter = Interpreter(model_content=job.model, num_threads=job.threads, experimental_op_resolver_type=kernels)
-    inputs = [(detail["index"], array) for detail, array in zip(interpreter.get_input_details(), job.inputs)]
+    indices = [detail["index"] for detail in interpreter.get_input_details()]
     outputs = [detail["index"] for detail in interpreter.get_output_details()]
-    for index, array in inputs:
-        interpreter.resize_tensor_input(index, array.shape)
-    interpreter.allocate_tensors()
 
-    def run() -> list[Array]:
+    @lru_cache(maxsize=1)
+    def resize(*shapes: Shape) -> None:
+        for index, shape in zip(indices, shapes):
+            interpreter.resize_tensor_input(index, shape)
+        interpreter.allocate_tensors()
+
+    def run(inputs: Sequence[tuple[int, Array]]) -> list[Array]:
         for index, array in inputs:
             interpreter.set_tensor(index, array)
         interpreter.invoke()
         return [interpreter.get_tensor(index) for index in outputs]
 
-    return run
+    def feeder(feed: list[Array]) -> Run:
+        resize(*(array.shape for array in feed))
+        return partial(run, list(zip(indices, feed)))
+
+    return feeder
 
 
-def _onnxruntime(job: PeerSetup) -> Run:
+def _onnxruntime(job: PeerSetup) -> Feeder:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = job.threads
     session = onnxruntime.InferenceSession(job.path or job.model, options, ["CPUExecutionProvider"])
-    feed = {detail.name: array for detail, array in zip(session.get_inputs(), job.inputs)}
-    return lambda: session.run(None, feed)
+    names = [detail.name for detail in session.get_inputs()]
+    return lambda feed: partial(session.run, None, dict(zip(names, feed)))
 
 
-def _onert(job: PeerSetup) -> Run:
+def _onert(job: PeerSetup) -> Feeder:
     os.environ.update(NUM_THREADS=str(job.threads), BACKENDS="cpu")
     from onert.native.libnnfw_api_pybind import infer, prepare_config
 
@@ -86,29 +96,36 @@ def _onert(job: PeerSetup) -> Run:
     with tempfile.NamedTemporaryFile(suffix=f".{job.format}") as file:
         Path(file.name).write_bytes(job.model)
         session = infer.nnfw_session(file.name, "cpu")
-    inputs = [array.copy(order="C") for array in job.inputs]  # it ignores strides
-    for index, array in enumerate(inputs):
-        info = session.input_tensorinfo(index)
-        if tuple(info.dims) != array.shape:
-            info.dims = list(array.shape)
-            session.set_input_tensorinfo(index, info)
-    session.set_prepare_config(prepare_config.ENABLE_INTERNAL_OUTPUT_ALLOC)
-    session.prepare()
 
-    def run() -> list[Array]:
+    @lru_cache(maxsize=1)
+    def resize(*shapes: Shape) -> None:
+        for index, shape in enumerate(shapes):
+            info = session.input_tensorinfo(index)
+            if tuple(info.dims) != shape:
+                info.dims = list(shape)
+                session.set_input_tensorinfo(index, info)
+
+    def run(inputs: Sequence[Array]) -> list[Array]:
         for index, array in enumerate(inputs):
             session.set_input(index, array)
         session.run()
         return [session.get_output(index) for index in range(session.output_size())]
 
-    return run
+    def feeder(feed: list[Array]) -> Run:
+        resize(*(array.shape for array in feed))
+        return partial(run, [np.asarray(array, order="C") for array in feed])  # it ignores strides
+
+    resize(*(array.shape for array in job.feeds[0]))
+    session.set_prepare_config(prepare_config.ENABLE_INTERNAL_OUTPUT_ALLOC)
+    session.prepare()
+    return feeder
 
 
 @dataclass(frozen=True)
 class Runtime:
     package: str
     formats: tuple[str, ...]
-    load: Callable[[PeerSetup], Run]
+    load: Callable[[PeerSetup], Feeder]
 
 
 PEERS = {
@@ -128,7 +145,7 @@ class Peer:
             raise BackendError(f"{name} is not installed; pip install {PEERS[name].package}")
         context = multiprocessing.get_context("spawn")
         self.name = name
-        self._job = job
+        self.job = job
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(name, theirs), daemon=True)
         # The child inherits the blocked signal, so Ctrl-C reaches only us.
@@ -137,9 +154,9 @@ class Peer:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         theirs.close()
 
-    def first_outputs(self) -> list[Array]:
-        """Load the model and run it once."""
-        return self._ask(self._job)
+    def load(self, **changes: Any) -> list[list[Array]]:
+        """Load the job afresh, with these fields changed. Returns the outputs for each of its feeds."""
+        return self._ask(replace(self.job, **changes))
 
     def measure(self, method: Callable[[Sequence[Run]], Result]) -> Result:
         """What `method` returns for the job's sessions. It is sent to the child, so it must pickle."""
@@ -164,11 +181,14 @@ class Peer:
 def _serve(name: str, pipe: Connection) -> None:
     for stream in (1, 2):  # they log on every load
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    runs: list[Run] = []
     try:
-        job = pipe.recv()
-        runs = [PEERS[name].load(job) for _ in range(job.sessions)]
-        pipe.send(list(runs[0]()))
         while True:
-            pipe.send(pipe.recv()(runs))
+            request = pipe.recv()
+            if isinstance(request, PeerSetup):
+                runs = [in_turn(PEERS[name].load(request), request.feeds) for _ in range(request.sessions)]
+                pipe.send([[np.array(output) for output in runs[0]()] for _ in request.feeds])
+            else:
+                pipe.send(request(runs))
     except Exception as error:
         pipe.send(BackendError(f"{name} failed on this model: {' '.join(str(error).split())}"))

@@ -6,26 +6,50 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import cycle
 
 import numpy as np
 
+from onert_py.ir import Array
 from onert_py.support.integers import ceil_div
+
+Run = Callable[[], Sequence[Array]]
+Feeder = Callable[[list[Array]], Run]
+"""Gets a runtime ready for some inputs."""
 
 _SETTLING_SECONDS = 0.02
 """For threads to start, or to stop spinning."""
 
 
-def burst_ms(runs: Sequence[Callable[[], object]], seconds: float) -> float:
-    """The median time of back-to-back runs, after one that wakes the threads and fills the caches."""
+def in_turn(feeder: Feeder, feeds: Sequence[list[Array]]) -> Run:
+    """Each call runs the next feed. If there are several, getting ready for one is part of its run."""
+    if len(feeds) == 1:
+        return feeder(feeds[0])
+    turns = cycle(feeds)
+    return lambda: feeder(next(turns))()
+
+
+def burst_ms(runs: Sequence[Callable[[], object]], seconds: float, feeds: int = 1) -> float:
+    """The median time of back-to-back runs, after one that wakes the threads and fills the caches.
+
+    A run that goes through several feeds is timed in whole rounds, so that every runtime meets the same sizes.
+    """
     (run,) = runs
-    run()
+    one_round = run if feeds == 1 else partial(_repeat, run, feeds)
+    one_round()
     times: list[float] = []
     end = time.perf_counter() + seconds
     while not times or time.perf_counter() < end:
         start = time.perf_counter()
-        run()
+        one_round()
         times.append(time.perf_counter() - start)
-    return float(np.median(times)) * 1000
+    return float(np.median(times)) * 1000 / feeds
+
+
+def _repeat(run: Callable[[], object], times: int) -> None:
+    for _ in range(times):
+        run()
 
 
 @dataclass(frozen=True)

@@ -5,34 +5,46 @@ from __future__ import annotations
 import os
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from onert_py.errors import BackendError, OptionError
 from onert_py.exec.affinity import confined_to, require_usable
+from onert_py.ir import Array
 from onert_py.options import Options
+from onert_py.session import Session
 from onert_py.testing.deviation import TOLERANCE, deviation
-from onert_py.tools.arguments import add_session_arguments, non_negative, open_session, whole_number
-from onert_py.tools.bench.peers import PEERS, Peer, PeerSetup, Run
-from onert_py.tools.bench.timing import Paced, burst_ms, paced, statistics
-from onert_py.tools.io.inputs import add_input_arguments, read_feeds
+from onert_py.tools.arguments import (
+    add_session_arguments,
+    dynamic_shape_list,
+    non_negative,
+    open_session,
+    size_range,
+    whole_number,
+)
+from onert_py.tools.bench.peers import PEERS, Peer, PeerSetup
+from onert_py.tools.bench.timing import Feeder, Paced, Run, burst_ms, in_turn, paced, statistics
+from onert_py.tools.io.inputs import Feed, add_input_arguments, varied_feeds
 from onert_py.tools.io.packages import require_uncompiled
+from onert_py.tools.io.samples import Samples, data_set_lines
 from onert_py.tools.report import Report
 from onert_py.tools.report.machine import machine, machine_text
 from onert_py.tools.report.terminal import say, show_table
 
 OURS = "onert_py"
 MAX_SESSIONS, MAX_FPS = 16, 10_000
+_MOST_FEEDS, _CHECKED_FEEDS = 24, 3
 Method = Callable[[Sequence[Run]], Any]
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_session_arguments(parser)
+    add_session_arguments(parser, shapes=dynamic_shape_list)
     parser.set_defaults(threads=1)
     flag = parser.add_argument
     flag("--bursts", type=whole_number(1), default=7, metavar="N", help="turns for each runtime (7)")
@@ -40,7 +52,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     flag("--fps", type=non_negative, metavar="F", help="pace the runs, and report their latency and CPU time")
     flag("--sessions", type=whole_number(1), default=1, metavar="N", help="with --fps: how many run side by side (1)")
     flag("--tolerance", type=non_negative, default=TOLERANCE, help="for floats (%(default)s)")
-    add_input_arguments(parser)
+    flag("--vary", type=size_range, metavar="LOW:HIGH[:STEP]", help="give the dynamic extents new sizes in each run")
+    add_input_arguments(parser, takes_folder=True)
 
 
 def execute(args: Namespace) -> Report:
@@ -50,18 +63,20 @@ def execute(args: Namespace) -> Report:
     if args.fps is not None and not 1 <= args.fps <= MAX_FPS:
         raise OptionError(f"--fps takes a number from 1 to {MAX_FPS}")
     seconds = args.seconds if args.seconds is not None else 3 if args.fps else 0.3
-    method: Method = partial(paced, seconds=seconds, fps=args.fps) if args.fps else partial(burst_ms, seconds=seconds)
     with confined_to(_cores(args)), ExitStack() as peers:
         session, *others = (open_session(args, cpus=None) for _ in range(args.sessions))
-        inputs = read_feeds(args, session)[0]
-        expected = open_session(args, backends="reference").run(inputs)
-        outputs = {OURS: session.run(inputs)}
-        timers = {OURS: partial(method, [partial(each.run, inputs) for each in (session, *others)])}
+        feeds, inputs = _feeds(args, session)
+        method: Method = partial(burst_ms, seconds=seconds, feeds=len(feeds))
+        if args.fps:
+            method = partial(paced, seconds=seconds, fps=args.fps)
+        expected = _checked(map(open_session(args, backends="reference").run, feeds))
+        outputs = {OURS: _checked(map(session.run, feeds))}
+        timers = {OURS: partial(method, [in_turn(_feeder(each), feeds) for each in (session, *others)])}
         absent = {}
         for name in PEERS:
             try:
-                peer = peers.enter_context(closing(Peer(name, PeerSetup.of(args, inputs, args.sessions))))
-                outputs[name], timers[name] = peer.first_outputs(), partial(peer.measure, method)
+                peer = peers.enter_context(closing(Peer(name, PeerSetup.of(args, feeds, args.sessions))))
+                outputs[name], timers[name] = _checked(peer.load()), partial(peer.measure, method)
             except BackendError as error:
                 absent[name] = str(error)
         turns = _take_turns(timers, args.bursts, seconds)
@@ -73,7 +88,28 @@ def execute(args: Namespace) -> Report:
     backends = sorted({placed.backend for placed in session.placement()})
     setting = {"model": args.model, "backends": backends, "threads": args.threads, "machine": machine()}
     pace = {"fps": args.fps, "sessions": args.sessions} if args.fps else {}
-    return {**setting, **pace, "runtimes": runtimes, "absent": absent, "passed": runtimes[0]["equal"]}
+    return {**setting, **inputs, **pace, "runtimes": runtimes, "absent": absent, "passed": runtimes[0]["equal"]}
+
+
+def _feeds(args: Namespace, session: Session) -> tuple[list[Feed], Report]:
+    """What the runs go through in turn, and what to report of it."""
+    if args.vary and args.input:
+        raise OptionError("--vary makes up its inputs; to time your own of several sizes, give --input a folder")
+    samples = Samples(args, session)
+    if args.vary:
+        feeds = varied_feeds(session.inputs, args.vary, _MOST_FEEDS)
+    else:
+        feeds = [sample.feeds[0] for sample in islice(samples, _MOST_FEEDS)]
+    return feeds, {"input_shapes": [[array.shape for array in feed] for feed in feeds], **samples.report()}
+
+
+def _feeder(session: Session) -> Feeder:
+    return lambda feed: partial(session.run, feed)
+
+
+def _checked(outputs: Iterable[Sequence[Array]]) -> list[Array]:
+    """Of the first feeds only, since the reference is slow."""
+    return [array for each in islice(outputs, _CHECKED_FEEDS) for array in each]
 
 
 def _cores(args: Namespace) -> frozenset[int]:
@@ -125,7 +161,12 @@ def show(report: Report) -> None:
         for each in report["runtimes"]
     ]
     show_table(title, ["runtime", *headers, ">error", "to reference"], rows)
-    say("", *dict.fromkeys(report["absent"].values()), machine_text(report["machine"]))
+    say("", *data_set_lines(report))
+    if len(shapes := report["input_shapes"]) > 1:
+        say(f"The runs go through {len(shapes)} inputs in turn, of {len(set(map(str, shapes)))} sizes")
+    if others := [each["name"] for each in report["runtimes"][1:] if not each["equal"]]:
+        say(f"onert-py compare --backends {','.join(others)} tells whether only quantized roundings differ")
+    say(*dict.fromkeys(report["absent"].values()), machine_text(report["machine"]))
 
 
 def _speed_cells(runtime: Report) -> list[str]:

@@ -15,7 +15,7 @@ from onert_py.options import environment_config
 from onert_py.tools.arguments import add_session_arguments, open_session
 from onert_py.tools.io.files import destination, write_files
 from onert_py.tools.report import Report
-from onert_py.tools.report.terminal import joined, say, show_table
+from onert_py.tools.report.terminal import joined, operators_text, say, show_table
 
 _SHOWN_CHARACTERS = 200
 
@@ -76,7 +76,7 @@ def show(report: Report) -> None:
         rows = [(name, joined(each["input_names"]), joined(each["output_names"])) for name, each in signatures.items()]
         show_table("Signatures", ["name", "inputs", "outputs"], rows)
     show_table("Operations, as loaded", ["operation", ">count"], report["operations"].items())
-    placed = [(joined(each["origin"]), each["op"], each["backend"], each["reason"]) for each in report["placement"]]
+    placed = [(operators_text(x["origin"]), x["op"], x["backend"], x["reason"]) for x in report["placement"]]
     show_table("Placement", ["operators", "operation", "backend", "reason"], placed)
     say(f"Permutes: {report['permutes']}")
     sizes = {"weights": report["weight_bytes"]}

@@ -12,21 +12,31 @@ from pathlib import Path
 
 import numpy as np
 
-from onert_py.errors import InputError, OptionError
+from onert_py.errors import ExecutionError, InputError, OptionError
+from onert_py.exec.profile import Profile
 from onert_py.ir import Array
 from onert_py.loaders import Request, load
 from onert_py.options import environment_config
 from onert_py.session import Session
-from onert_py.tools.arguments import add_session_arguments, open_session, shape_list, size_list, whole_number
+from onert_py.tools.arguments import (
+    add_session_arguments,
+    backend_options,
+    open_session,
+    shape_list,
+    size_list,
+    whole_number,
+)
 from onert_py.tools.bench.timing import statistics
 from onert_py.tools.io import tensor_files
 from onert_py.tools.io.files import destination, reading, write_files
 from onert_py.tools.io.inputs import Feed, add_input_arguments, random_feed, read_feeds
 from onert_py.tools.io.packages import EXPECTED, INPUTS, check_case, read_case
+from onert_py.tools.io.samples import Samples
 from onert_py.tools.report import Report
+from onert_py.tools.report.data_sets import Tally, show_data_set
 from onert_py.tools.report.onert_format import csv_file, memory_growth, memory_kb, show_measurements
 from onert_py.tools.report.outputs import read_labels, result_of, show_result
-from onert_py.tools.report.profiles import best_profile, profile_page, profile_rows, show_profile
+from onert_py.tools.report.profiles import best_timing, profile_of, profile_page, show_profile
 from onert_py.tools.report.terminal import say
 
 _FROM_H5 = "h5"
@@ -37,7 +47,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         return _FROM_H5 if text.lower() == _FROM_H5 else shape_list(text)
 
     add_session_arguments(parser, shapes=shapes)
-    flag = add_input_arguments(parser).add_argument
+    flag = add_input_arguments(parser, takes_folder=True).add_argument
     flag("-l", "--load", type=Path, metavar="FILE", help="all inputs, with their shapes, from HDF5")
     flag("--load:raw", dest="load_raw", type=Path, metavar="P", help="all inputs from the raw files P.0, P.1, ...")
     flag("--check", action="store_true", help="run the package's test case, and exit with 1 if it fails")
@@ -88,11 +98,17 @@ def execute(args: Namespace) -> Report:
     report["prepare_ms"] = (time.perf_counter() - start) * 1000 - load_ms
     report["backends"] = list(dict.fromkeys(p.backend for p in session.placement() if p.backend != "builtin"))
     memory.note("PREPARE")
-    runs = _run(session, _feeds(args, session, loaded), args)
+    samples = Samples(args, session)
+    if samples.folder:
+        tally = Tally(session, samples.files, labels, args.top)
+        runs = _run_folder(session, samples, tally, args)
+        report |= tally.report() | samples.report()
+    else:
+        runs = _run(session, _feeds(args, session, loaded), args)
+        report["results"] = [result_of(session, outputs, labels, args.top) for outputs in runs.outputs]
     memory.note("EXECUTE")
 
     report["execute_ms"] = statistics(runs.timed_ms)
-    report["results"] = [result_of(session, outputs, labels, args.top) for outputs in runs.outputs]
     if args.verbose_level:
         report["each_ms"] = {"warmup": runs.warmup_ms, "run": runs.timed_ms}
     if args.mem_poll:
@@ -143,19 +159,46 @@ def _feeds(args: Namespace, session: Session, loaded: Feed | None) -> list[Feed]
 
 
 def _run(session: Session, feeds: list[Feed], args: Namespace) -> _Runs:
-    times, feed, warmups = [], feeds[0], max(args.warmup_runs, args.mem_poll)
+    times: list[float] = []
+    feed, warmups = feeds[0], max(args.warmup_runs, args.mem_poll)
     for count in range(warmups + args.num_runs):
         if count and args.run_delay > 0:
             time.sleep(args.run_delay / 1e6)
         if count > warmups and _redraws(args):
             feed = random_feed(session.inputs, seed=count)
-        start = time.perf_counter()
-        outputs = session.run(feed)
-        times.append((time.perf_counter() - start) * 1000)
+        outputs = _timed(session, feed, times)
     if len(feeds) == 1 and not args.check:
         return _Runs(times[:warmups], times[warmups:], [feed], [outputs])
     session.reset()  # a sound or a test case starts from the initial state
     return _Runs(times[:warmups], times[warmups:], feeds, [session.run(feed) for feed in feeds])
+
+
+def _run_folder(session: Session, samples: Samples, tally: Tally, args: Namespace) -> _Runs:
+    """Each file starts from the initial state. Only the arrays that a dump or the profile needs are kept."""
+    if args.num_runs > 1:
+        raise OptionError("each file of a folder is run once; leave out --num_runs")
+    runs = _Runs([], [], [], [])
+    for name, feeds in samples:
+        is_first = not runs.feeds
+        try:
+            for _ in range(max(args.warmup_runs, args.mem_poll) if is_first else 0):
+                _timed(session, feeds[0], runs.warmup_ms)
+            session.reset()
+            windows = [_timed(session, feed, runs.timed_ms) for feed in feeds]
+        except ExecutionError as error:
+            raise ExecutionError(f"{name}: {error}") from None
+        tally.add(name, windows)
+        runs.feeds += feeds if is_first or args.dump_input else []
+        runs.outputs += windows if is_first or args.dump or args.dump_raw else []
+        time.sleep(max(args.run_delay, 0) / 1e6)
+    return runs
+
+
+def _timed(session: Session, feed: Feed, times_ms: list[float]) -> list[Array]:
+    start = time.perf_counter()
+    outputs = session.run(feed)
+    times_ms.append((time.perf_counter() - start) * 1000)
+    return outputs
 
 
 class _Memory:
@@ -198,9 +241,9 @@ def _dumps(args: Namespace, session: Session, runs: _Runs) -> dict[Path, bytes]:
 
 
 def _stacked(windows: Sequence[list[Array]]) -> list[Array]:
-    """The windows of a sound along a new first axis."""
+    """The windows of a sound, or the files of a folder, along a new first axis."""
     if len({tuple(array.shape for array in window) for window in windows}) > 1:
-        raise InputError("the windows of this sound give outputs of different shapes, so they cannot be dumped as one")
+        raise InputError("the windows or files give arrays of different shapes, so they cannot be dumped as one")
     return windows[0] if len(windows) == 1 else [np.stack(arrays) for arrays in zip(*windows)]
 
 
@@ -208,10 +251,10 @@ def _profile(args: Namespace, session: Session, feed: Feed, report: Report) -> d
     """Add the profile to the report if a flag asks for it, and return its files."""
     if not (args.profile or args.html or args.trace):
         return {}
-    profile = best_profile(session, feed)
-    files = {args.trace: profile.chrome_trace().encode()} if args.trace else {}
+    timing = best_timing(session, feed)
+    files = {args.trace: Profile(timing.ops(), []).chrome_trace().encode()} if args.trace else {}
     if args.profile or args.html:
-        report["profile"] = profile_rows(profile)
+        report |= profile_of(session, feed, timing, {**backend_options(args), "config": environment_config()})
     return files | ({args.html: profile_page(report)} if args.html else {})
 
 
@@ -220,12 +263,14 @@ def show(report: Report) -> None:
     say(f"{'Package' if is_package else 'Model'} Filename {report['model']}")
     for kind, times in report.get("each_ms", {}).items():
         say(*(f"... {kind} {count} takes {ms:.3f} ms" for count, ms in enumerate(times, 1)))
-    for count, result in enumerate(report["results"], 1):
+    if "data_set" in report:
+        show_data_set(report)
+    for count, result in enumerate(() if "data_set" in report else report["results"], 1):
         if len(report["results"]) > 1:
             say(f"Window {count} of {len(report['results'])}")
         show_result(result)
     show_measurements(report)
     if "profile" in report:
-        show_profile(report["profile"])
+        show_profile(report)
     if "passed" in report:
         say(*report["failures"], f"The test case {'passed' if report['passed'] else 'FAILED'}")

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
+import random
 from argparse import ArgumentParser, Namespace, _ArgumentGroup
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +23,11 @@ from onert_py.tools.io.media import read_image, read_sound
 
 Feed = list[Array]
 """The inputs of one run."""
+MADE_UP = ("zeros", "random")
+_MOST_VARIED_VALUES = 1 << 24
 
 
-def add_input_arguments(parser: ArgumentParser) -> _ArgumentGroup:
+def add_input_arguments(parser: ArgumentParser, takes_folder: bool = False) -> _ArgumentGroup:
     def numbers(text: str) -> list[float]:
         return [number(part) for part in text.split(",")]
 
@@ -33,7 +38,8 @@ def add_input_arguments(parser: ArgumentParser) -> _ArgumentGroup:
         action="append",
         default=[],
         metavar="[NAME=]FILE",
-        help="a picture, .wav or .npy for one input, or a .npz for several; 'zeros' and 'random' stand for files too",
+        help="a picture, .wav or .npy for one input, or a .npz for several; 'zeros' and 'random' stand for files too"
+        + ("; or a folder of such files" if takes_folder else ""),
     )
     group.add_argument(
         "--mean", type=numbers, metavar="M[,M,M]", help="a pixel p becomes (p - M) / S (the model's, or 0)"
@@ -71,8 +77,7 @@ def _sources(specs: Sequence[str], infos: Sequence[TensorInfo]) -> list[str | Ar
     names = [info.name for info in infos]
     given: list[tuple[str, str | Array]] = []
     for spec in specs:
-        # The longest match, because names and paths may both contain '='.
-        if name := max((name for name in names if spec.startswith(f"{name}=")), key=len, default=""):
+        if name := input_named_in(spec, names):
             given.append((name, spec[len(name) + 1 :]))
         elif "=" in spec and not Path(spec).exists():
             raise InputError(f"{spec} is neither a file nor NAME=FILE for one of the inputs {names}")
@@ -87,6 +92,11 @@ def _sources(specs: Sequence[str], infos: Sequence[TensorInfo]) -> list[str | Ar
     if len(given) != len(infos):
         raise InputError(f"got {len(given)} inputs, but the model takes {len(infos)}: {', '.join(map(str, infos))}")
     return [named[at] if at in named else unnamed.pop(0) for at in range(len(infos))]
+
+
+def input_named_in(spec: str, names: Sequence[str]) -> str:
+    """The NAME of NAME=FILE, if any. The longest match wins, because names and paths may both contain '='."""
+    return max((name for name in names if spec.startswith(f"{name}=")), key=len, default="")
 
 
 def _read_npz(path: str, names: Sequence[str]) -> list[tuple[str, Array]]:
@@ -116,6 +126,27 @@ def concrete_shape(info: TensorInfo) -> Shape:
 def random_feed(infos: Sequence[TensorInfo], seed: int = 0) -> Feed:
     rng = np.random.default_rng(seed)
     return [_random_array(rng, concrete_shape(info), info) for info in infos]
+
+
+def varied_feeds(infos: Sequence[TensorInfo], sizes: range, count: int) -> list[Feed]:
+    """Random, at the smallest size, the largest, and then at random ones. Inputs agree on the size of each axis."""
+    shapes = [info.shape for info in infos if info.shape is not None]
+    dynamic = {axis for shape in shapes for axis, extent in enumerate(shape) if extent == DYNAMIC}
+    if not dynamic or len(shapes) < len(infos):
+        cure = "mark some with -1 in --shape_prepare, as in '[0, [1, -1]]'"
+        raise InputError(f"--vary needs inputs with dynamic extents, not {', '.join(map(str, infos))}; {cure}")
+    varied = sorted(dynamic - {0} or dynamic)  # a batch stays 1, unless nothing else can change
+
+    def resized(info: TensorInfo, extents: Mapping[int, int]) -> TensorInfo:
+        shape = (extents.get(axis, 1) if extent == DYNAMIC else extent for axis, extent in enumerate(info.shape or ()))
+        return replace(info, shape=tuple(shape))
+
+    smallest, largest = (dict.fromkeys(varied, size) for size in (sizes[0], sizes[-1]))
+    if sum(math.prod(concrete_shape(resized(info, largest))) for info in infos) > _MOST_VARIED_VALUES:
+        raise InputError(f"at the size {sizes[-1]} the inputs have over {_MOST_VARIED_VALUES:,} values; lower --vary")
+    choices = random.Random(0)
+    draws = [smallest, largest, *({axis: choices.choice(sizes) for axis in varied} for _ in range(count - 2))]
+    return [random_feed([resized(info, extents) for info in infos], seed) for seed, extents in enumerate(draws)]
 
 
 def _random_array(rng: np.random.Generator, shape: Shape, info: TensorInfo) -> Array:

@@ -114,7 +114,7 @@ def _mono_samples(path: Path, expected_rate: int | None, sample_rate: int | None
         count = max(round(len(samples) * (sample_rate or rate) / rate), 1)
     if sample_rate is None and expected_rate is None:
         warnings.warn(
-            f"the model does not say its sample rate; {path} stays at {rate} Hz unless --sample_rate is given",
+            f"the model does not say its sample rate; the sound stays at {rate} Hz unless --sample_rate is given",
             stacklevel=1,
         )
     elif sample_rate is None and rate != expected_rate:

@@ -63,19 +63,22 @@ def _rankings(info: TensorInfo, array: Array, labels: Sequence[str], count: int)
         return []
     axis = max(axis for axis, extent in enumerate(array.shape) if extent == classes)
     scores = info.dequantize(array).astype(np.float64)
-    return [_ranking(row, labels, count) for row in np.moveaxis(scores, axis, -1).reshape(-1, classes)]
+    return [ranking(row, labels, count) for row in np.moveaxis(scores, axis, -1).reshape(-1, classes)]
 
 
-def _ranking(scores: Array, labels: Sequence[str], count: int) -> list[Report]:
+def ranking(scores: Array, labels: Sequence[str], count: int) -> list[Report]:
     best = np.argsort(-scores, kind="stable")[:count].tolist()
     return [{"index": at, "label": labels[at] if labels else None, "score": scores[at].item()} for at in best]
 
 
+def class_text(entry: Report) -> str:
+    return f"{entry['label']} (class {entry['index']})" if entry["label"] else f"class {entry['index']}"
+
+
 def show_result(result: Report) -> None:
-    for ranking in result.get("top", ()):
-        for place, entry in enumerate(ranking, 1):
-            label = f"{entry['label']} (class {entry['index']})" if entry["label"] else f"class {entry['index']}"
-            say(f"{place:2}. {entry['score']:8.4f}  {label}")
+    for best in result.get("top", ()):
+        for place, entry in enumerate(best, 1):
+            say(f"{place:2}. {entry['score']:8.4f}  {class_text(entry)}")
     for output in () if "top" in result and len(result["outputs"]) == 1 else result["outputs"]:
         values = [f"{value:.6g}" if isinstance(value, float) else str(value) for value in output["first_values"]]
         if "labels" in output:
