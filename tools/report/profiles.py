@@ -5,19 +5,21 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from onert_py.exec.profile import OpTime, TimingObserver
 from onert_py.ir import Array, Node
 from onert_py.session import Session
 from onert_py.tools.bench.peak import peak_rate
+from onert_py.tools.bench.timing import burst_ms
 from onert_py.tools.bench.work import Work, WorkObserver
 from onert_py.tools.report import Report
 from onert_py.tools.report.html_page import Bar, Number, Short, page, time_bar
 from onert_py.tools.report.machine import machine, machine_text
 from onert_py.tools.report.terminal import joined, metric, operators_text, say, short_names, show_table
 
-_TRIES = 5
+_TRIES, _WARM_SECONDS = 5, 0.02
 _LONGEST_NAME, _LONGEST_NAME_ON_A_PAGE = 22, 34
 _SLOWEST = 10
 _HOST_BACKENDS = ("reference", "builtin")
@@ -49,6 +51,7 @@ def profile_of(session: Session, inputs: Sequence[Array], timing: TimingObserver
     total = _seconds(timing.ops()) or 1
     unseen = Work("", [], [])  # the model's state may have chosen another branch
     return {
+        "warm_ms": burst_ms([partial(session.run, inputs)], _WARM_SECONDS),
         "profile": [_row(times, counter.work.get(node, unseen), total, peaks) for node, times in passes.items()],
         "peaks": [{"backend": b, "type": t, "multiply_adds_per_second": x} for (b, t), x in peaks.items() if x],
     }
@@ -94,7 +97,7 @@ def _totals(report: Report) -> list[str]:
     ms, products = sum(row["ms"] for row in rows if not row["depth"]), sum(row["multiply_adds"] for row in rows)
     peaks = joined(f"{metric(x['multiply_adds_per_second'])} in {x['type']} on {x['backend']}" for x in report["peaks"])
     return [
-        f"A run takes {report['execute_ms']['p50']:.3f} ms. Timed one by one, its layers take {ms:.3f} ms, "
+        f"A warm run takes {report['warm_ms']:.3f} ms. Timed one by one, its layers take {ms:.3f} ms, "
         f"for {metric(products)} multiply-adds (MACs).",
         *([f"This machine's peak, in MACs a second on an ideal dense layer: {peaks}."] if peaks else []),
     ]
