@@ -1,0 +1,43 @@
+"""Fitting a camera's frame to an image, in one pass."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from onert_py.backends.cpu.kernels.frames import FrameRows, FrameSamples
+from onert_py.backends.cpu.layers.base import NativeLayer
+from onert_py.backends.cpu.planning.spans import Span, shared_out
+from onert_py.backends.cpu.planning.tables import tabulated
+from onert_py.backends.cpu.runtime.plan import Call, Plan, Ref, Task
+from onert_py.ir.shapes import Tensors
+from onert_py.ops import frames
+from onert_py.ops.frames import FitFrame
+from onert_py.support.integers import power_of_two_below
+
+_CYCLES_PER_PIXEL = 8
+
+
+class FrameLayer(NativeLayer[FitFrame]):
+    def plan(self, tensors: Tensors) -> Plan:
+        op, plan, (height, width) = self.op, Plan(), self.op.extents
+        extents = frames.frame_extents(op.format, tensors[self.node.input(0)].shape)
+        down, across = frames.fittings(op.fit, extents, op.extents)
+        rows, columns = self._samples(plan, down, height), self._samples(plan, across, width)
+        frame, image = self.ref(self.node.input(0), tensors), self.view(self.node.output, tensors)
+        planes: list[Ref | int] = []
+        for start, row_bytes in frames.plane_starts(op.format, *extents):
+            planes += frame.at(start), row_bytes
+        lanes = min(self.machine.target.lanes, power_of_two_below(width))
+        precision = frames.GREY_SHARES, frames.WEIGHT_BITS, frames.COLOR_BITS
+        kernel = FrameRows(frames.FORMATS[op.format], op.matrix, op.channels, *precision, lanes)
+
+        def task(part: Span) -> Task:
+            tables = rows.at(4 * part.start), rows.at(4 * (height + part.start)), columns, columns.at(4 * width)
+            return [Call(kernel, [part.size, width, op.fill, *tables, image.at(0, part.start).ref, *planes])]
+
+        plan.calls += shared_out(height, self.machine.task_count(height * width, _CYCLES_PER_PIXEL), task)
+        return plan
+
+    def _samples(self, plan: Plan, fitting: frames.Fitting, count: int) -> Ref:
+        kernel = FrameSamples(frames.WEIGHT_BITS)
+        return tabulated(plan, partial(fitting.samples, count), kernel, (count, *fitting), 8 * count)
