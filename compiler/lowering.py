@@ -16,6 +16,7 @@ from onert_py.ir.shapes import Tensors
 from onert_py.ir.timing import Timing, timings
 from onert_py.ir.types import smallest_shape
 from onert_py.ops.custom import Custom
+from onert_py.ops.frames import FitFrame, frame_shape
 from onert_py.options import Options
 from onert_py.plugin import Backend
 
@@ -44,6 +45,9 @@ def expected_tensors(graph: Graph, must_fit: bool) -> Tensors:
     for operand in graph.inputs:
         if operand.shape is not None and DYNAMIC not in operand.shape[1:]:
             tensors[operand] = Tensor(operand.element, smallest_shape(operand.shape))
+    for node in graph.nodes:  # any frame will do, since the shapes that follow are the same for all
+        if isinstance(node.op, FitFrame) and (frame := node.input(0)) not in tensors:
+            tensors[frame] = Tensor(frame.element, frame_shape(node.op.format, 480, 640))
     is_guess = any(operand.shape is None or DYNAMIC in operand.shape for operand in graph.inputs)
     try:
         tensors.propagate(graph.nodes)

@@ -24,13 +24,15 @@ from onert_py.support.lazy_names import lazy_names  # noqa: E402
 
 if TYPE_CHECKING:
     from onert_py import infer
+    from onert_py.camera import Camera
     from onert_py.infer import tensorinfo
 else:
-    __getattr__ = lazy_names(__name__, infer="tensorinfo", loaders="", ops="", plugin="", compiler="")
+    __getattr__ = lazy_names(__name__, infer="tensorinfo", camera="Camera", loaders="", ops="", plugin="", compiler="")
 
 __version__ = "0.1.0"
 __all__ = [
     "BackendError",
+    "Camera",
     "ExecutionError",
     "InputError",
     "Metadata",

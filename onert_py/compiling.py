@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from onert_py.compiled import Compiled, Readers
+from onert_py.compiler.cameras import add_cameras
 from onert_py.compiler.io_adapters import add_io_permutes, resize_inputs, select_outputs
 from onert_py.compiler.pipeline import compile_and_start
 from onert_py.exec.affinity import confined_to
@@ -36,6 +37,8 @@ def compile_entry(
     graph = loaded.main
     if arguments["outputs"] is not None:
         select_outputs(loaded, arguments["outputs"])
+    if arguments["camera"] is not None:
+        add_cameras(loaded, arguments["camera"])
     add_io_permutes(graph, arguments["channels_first"], arguments["float_io"])
     if arguments["input_shapes"] is not None:
         resize_inputs(graph, arguments["input_shapes"])

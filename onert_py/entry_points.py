@@ -34,6 +34,7 @@ Arguments = Mapping[str, Any]
 _OPTIONS = "backends threads cpus spin strict op_backends executor device fp16 disabled_transformers"
 _NEVER_CACHED = "custom_kernels", "transformers", "allow_native"
 _SELECTIONS = "channels_first", "float_io"
+_OF_ONE_GRAPH = "outputs", "input_shapes", "camera"
 
 
 class SharedModel:
@@ -100,7 +101,7 @@ class EntryPoints:
     def _other(self, name: str) -> EntryPoint:
         """Arguments that point at tensors or operators of the first graph mean nothing in this one."""
         pins = {key: x for key, x in self.options.op_backends.items() if isinstance(key, str)}
-        arguments = dict(self._arguments, signature=name, outputs=None, input_shapes=None, op_backends=pins or None)
+        arguments = {**self._arguments, **dict.fromkeys(_OF_ONE_GRAPH), "signature": name, "op_backends": pins or None}
         compiled, execution, seconds = self._obtain(arguments, partial(self._read_other, pins))
         execution.release()
         ends = {info.name for info in (*compiled.inputs, *compiled.outputs)}

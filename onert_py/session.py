@@ -26,6 +26,7 @@ from onert_py.support.siblings import Siblings
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
+    from onert_py.camera import Camera
     from onert_py.compiler.io_adapters import InputShapes, Selection
     from onert_py.exec.observers import Observer
     from onert_py.exec.profile import Profile
@@ -78,6 +79,7 @@ class Session:
         input_shapes: InputShapes | None = None,
         channels_first: Selection = False,
         float_io: Selection = False,
+        camera: Camera | Sequence[Camera] | None = None,
         custom_kernels: Sequence[type[CustomKernel]] = (),
         strict: bool | None = None,
         op_backends: Mapping[int | str, str] | None = None,
@@ -160,6 +162,13 @@ class Session:
     def metadata(self) -> Metadata:
         """What the file says about the model, with an entry for each of `inputs` and `outputs`."""
         return rearranged(self._open().entry.metadata, range(len(self.inputs)), range(len(self.outputs)))
+
+    @cached_property
+    def cameras(self) -> list[Camera]:
+        """Those whose frames the inputs take, with all their settings filled in. A compiled package keeps them."""
+        from onert_py.camera import cameras_in
+
+        return cameras_in(self.metadata)
 
     def run(self, inputs: Inputs) -> list[Array]:
         """Fresh arrays for the outputs, in the model's order. Inputs are given in order or by name."""

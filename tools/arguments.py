@@ -74,6 +74,15 @@ def _is_count(value: object) -> bool:
     return type(value) is int and value >= 0
 
 
+def add_scaling_arguments(group: _ArgumentGroup) -> None:
+    def numbers(text: str) -> list[float]:
+        return [number(part) for part in text.split(",")]
+
+    flag = group.add_argument
+    flag("--mean", type=numbers, metavar="M[,M,M]", help="a pixel p becomes (p - M) / S (the model's, or 0)")
+    flag("--std", type=numbers, metavar="S[,S,S]", help="(the model's, or 255)")
+
+
 def add_backend_arguments(parser: ArgumentParser, backends_help: str = "") -> _ArgumentGroup:
     group = parser.add_argument_group("compiling")
     group.add_argument("--backends", metavar="LIST", help=backends_help or "by priority, such as opencl,cpu (cpu)")

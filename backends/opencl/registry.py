@@ -17,6 +17,7 @@ from onert_py.backends.opencl.layers.elementwise import (
     RescaledBinaryLayer,
     SelectLayer,
 )
+from onert_py.backends.opencl.layers.frames import FrameLayer
 from onert_py.backends.opencl.layers.gather import GatherLayer
 from onert_py.backends.opencl.layers.matmul import MatMulLayer
 from onert_py.backends.opencl.layers.movement import MovementLayer
@@ -79,6 +80,7 @@ def _layers() -> Iterator[tuple[type[Layer], Iterable[str]]]:
     yield NormalizationLayer, ["Normalize", "RmsNorm", "L2Normalize"]
     yield RotaryLayer, ["RoPE"]
     yield ResizeLayer, ["ResizeBilinear", "ResizeNearest"]
+    yield FrameLayer, ["FitFrame"]
     yield GatherLayer, ["Gather", "GatherND"]
     yield CacheUpdateLayer, ["CacheUpdate"]
     yield UpdateSliceLayer, ["DynamicUpdateSlice"]

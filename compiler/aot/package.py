@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 
 from onert_py.backends.bulk.recorder import NotCompiled
+from onert_py.camera import Camera
 from onert_py.compiler.aot.partitions import partitions
 from onert_py.compiler.aot.program_builder import ProgramBuilder, Sizes
+from onert_py.compiler.cameras import add_cameras
 from onert_py.compiler.io_adapters import InputShapes, by_operand, resize_inputs, select_outputs
 from onert_py.compiler.lowering import expected_tensors
 from onert_py.errors import ModelError, OptionError, UnsupportedError
@@ -37,6 +39,7 @@ class Order:
     """The largest shapes of dynamic inputs."""
     examples: Sequence[InputShapes] = ()
     outputs: Sequence[str | int] | None = None
+    camera: Camera | None = None
 
 
 @dataclass(frozen=True)
@@ -104,11 +107,11 @@ def _package(model: Model, program: Program, source: dict[str, bytes]) -> Packag
 
 def _source(order: Order, refused: NotCompiled) -> dict[str, bytes]:
     content = plain_model(order.model)
-    can_keep = content is not None and model_format(content) != "onnx" and order.outputs is None
+    can_keep = content is not None and model_format(content) != "onnx" and order.outputs is None and not order.camera
     if content is None or not can_keep or any(DYNAMIC in (x.shape or ()) for x in _loaded(order).main.inputs):
         raise UnsupportedError(
             f"cannot compile {order.model}: these operations have no native code: {refused}; only a single tflite or "
-            "circle model, with fixed shapes and its own outputs, can keep such operations in its package"
+            "circle model, with fixed shapes and its own inputs and outputs, can keep such operations in its package"
         )
     return {f"source.{model_format(content)}": content}
 
@@ -129,6 +132,8 @@ def _loaded(order: Order) -> Model:
         verify(each)
     if order.outputs is not None:
         select_outputs(model, order.outputs)
+    if order.camera:
+        add_cameras(model, order.camera)
     if order.input_shapes is not None:
         resize_inputs(graph, order.input_shapes)
     for position, operand in enumerate(graph.inputs):

@@ -8,8 +8,10 @@ from pathlib import Path
 from onert_py.backends.cpu.host import default_threads
 from onert_py.backends.cpu.target import PROCESSORS
 from onert_py.compiler.aot.package import Order, compile_package
+from onert_py.errors import OptionError
 from onert_py.options import MAX_THREADS, Options
-from onert_py.tools.arguments import shape_list, whole_number
+from onert_py.tools.arguments import add_scaling_arguments, shape_list, whole_number
+from onert_py.tools.io.frames import add_camera_arguments, camera_of
 from onert_py.tools.io.packages import case_files, require_new_package, require_uncompiled, write_package
 from onert_py.tools.report import Report
 from onert_py.tools.report.terminal import joined, say
@@ -31,6 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     flag("--shape_run", type=shape_list, action="append", metavar="JSON", help="shapes that runs will have; repeatable")
     flag("--fp16", action="store_true", help="half-precision arithmetic, if the target has it")
     flag("--optimize", choices=["size", "speed"], default="size", help="speed lets the weights grow severalfold (size)")
+    add_scaling_arguments(add_camera_arguments(parser))
 
 
 def _counts(text: str) -> list[int]:
@@ -43,12 +46,15 @@ def _counts(text: str) -> list[int]:
 def execute(args: Namespace) -> Report:
     require_new_package(args.output)
     require_uncompiled(args.model)
+    if (args.mean or args.std) and not args.camera:
+        raise OptionError("--mean and --std scale a camera's frames; add --camera FORMAT")
     counts = args.threads or [*_THREAD_COUNTS, default_threads() if args.target == "host" else 1]
     options = Options(target=args.target, fp16=args.fp16, small_weights=args.optimize == "size")
     shapes = args.shape_prepare, args.shape_limit or [], args.shape_run or []
-    package = compile_package(Order(args.model, options, sorted({1, *counts}), args.signature, *shapes, args.outputs))
+    order = Order(args.model, options, sorted({1, *counts}), args.signature, *shapes, args.outputs, camera_of(args))
+    package = compile_package(order)
     files, description = package.files, package.program.description
-    if not (args.signature or args.shape_prepare or args.shape_limit or args.outputs):  # else the case may not fit
+    if not (args.signature or args.shape_prepare or args.shape_limit or args.outputs or args.camera):  # else no fit
         files |= case_files(args.model)
     write_package(args.output, files)
     return {

@@ -29,6 +29,7 @@ from onert_py.tools.arguments import (
 from onert_py.tools.bench.timing import statistics
 from onert_py.tools.io import tensor_files
 from onert_py.tools.io.files import destination, reading, write_files
+from onert_py.tools.io.frames import add_camera_arguments, camera_of
 from onert_py.tools.io.inputs import Feed, add_input_arguments, random_feed, read_feeds
 from onert_py.tools.io.packages import EXPECTED, INPUTS, check_case, read_case
 from onert_py.tools.io.samples import Samples
@@ -54,6 +55,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     flag("--fixed_input", action="store_true", help="keep the same random inputs for every run")
     flag("--force_float", action="store_true", help="float32 in place of quantized inputs and outputs")
     flag("--shape_run", type=shapes, metavar="JSON", help="as --shape_prepare, and wins over it")
+    add_camera_arguments(parser)
 
     flag = parser.add_argument_group("outputs").add_argument
     flag("--labels", type=Path, metavar="FILE", help="the names of the classes, one on each line (the model's)")
@@ -92,7 +94,8 @@ def execute(args: Namespace) -> Report:
     memory = _Memory(args)
     start = time.perf_counter()
     shapes = _input_shapes(args, loaded)
-    session = open_session(args, input_shapes=shapes, float_io=args.force_float, config=environment_config())
+    ends = {"input_shapes": shapes, "float_io": args.force_float, "camera": camera_of(args)}
+    session = open_session(args, **ends, config=environment_config())
     load_ms = session.load_seconds * 1000
     report: Report = {"model": args.model, "load_ms": load_ms}
     report["prepare_ms"] = (time.perf_counter() - start) * 1000 - load_ms

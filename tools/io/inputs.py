@@ -17,8 +17,9 @@ from onert_py.ir import DYNAMIC, Array, Shape
 from onert_py.ir.types import smallest_shape
 from onert_py.metadata import TensorMetadata
 from onert_py.session import Session
-from onert_py.tools.arguments import number, whole_number
+from onert_py.tools.arguments import add_scaling_arguments, whole_number
 from onert_py.tools.io.files import reading
+from onert_py.tools.io.frames import read_frames
 from onert_py.tools.io.media import read_image, read_sound
 
 Feed = list[Array]
@@ -28,9 +29,6 @@ _MOST_VARIED_VALUES = 1 << 24
 
 
 def add_input_arguments(parser: ArgumentParser, takes_folder: bool = False) -> _ArgumentGroup:
-    def numbers(text: str) -> list[float]:
-        return [number(part) for part in text.split(",")]
-
     group = parser.add_argument_group("inputs (random unless given)")
     group.add_argument(
         "-i",
@@ -41,10 +39,7 @@ def add_input_arguments(parser: ArgumentParser, takes_folder: bool = False) -> _
         help="a picture, .wav or .npy for one input, or a .npz for several; 'zeros' and 'random' stand for files too"
         + ("; or a folder of such files" if takes_folder else ""),
     )
-    group.add_argument(
-        "--mean", type=numbers, metavar="M[,M,M]", help="a pixel p becomes (p - M) / S (the model's, or 0)"
-    )
-    group.add_argument("--std", type=numbers, metavar="S[,S,S]", help="(the model's, or 255)")
+    add_scaling_arguments(group)
     group.add_argument("--sample_rate", type=whole_number(1), metavar="HZ", help="resample sound to the model's rate")
     return group
 
@@ -55,6 +50,7 @@ def read_feeds(args: Namespace, session: Session) -> list[Feed]:
     if not args.input:
         return [random_feed(infos)]
     windows: list[list[Array]] = []
+    cameras = {camera.input: camera for camera in session.cameras}
     for info, about, source in zip(infos, session.metadata.inputs, _sources(args.input, infos)):
         if not isinstance(source, str):
             windows.append([source])
@@ -63,6 +59,8 @@ def read_feeds(args: Namespace, session: Session) -> list[Feed]:
         elif source == "zeros":
             zero_point = info.quantization.zero_points.flat[0] if info.quantization else 0
             windows.append([np.full(concrete_shape(info), zero_point, info.dtype)])
+        elif info.name in cameras and not source.lower().endswith(".npy"):
+            windows.append(read_frames(Path(source), cameras[info.name], args.mean, args.std))
         else:
             windows.append(_read_file(Path(source), info, about, args))
     counts = {len(each) for each in windows} - {1}
