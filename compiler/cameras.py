@@ -30,6 +30,9 @@ class _Picture(NamedTuple):
     channels: int
     is_channels_first: bool
 
+    def allows(self, size: tuple[int, int] | None) -> bool:
+        return size is None or (self.width in (DYNAMIC, size[0]) and self.height in (DYNAMIC, size[1]))
+
 
 def add_cameras(model: Model, cameras: Camera | Sequence[Camera]) -> None:
     """The metadata then notes each Camera, with its input and the model's size filled in."""
@@ -84,9 +87,7 @@ def _picture(operand: Operand, camera: Camera) -> _Picture:
         raise OptionError(f"{described} cannot take a camera's frames: it needs numbers with one scale")
     if not readings:
         raise OptionError(f"{described} cannot take a camera's frames: it is not one picture of 1 or 3 channels")
-    fitting = [
-        x for x in readings if all(n in (DYNAMIC, m) for n, m in zip((x.width, x.height), camera.resize_to or ()))
-    ]
+    fitting = [each for each in readings if each.allows(camera.resize_to)]
     if not fitting:
         raise OptionError(f"{described} has a size of its own, so leave out resize_to={camera.resize_to}")
     if len({each[:3] for each in fitting}) > 1 or (len(fitting) > 1 and fitting[0].channels > 1):
@@ -115,10 +116,12 @@ def _with_scaling(camera: Camera, operand: Operand, picture: _Picture, about: Te
 
 
 def _nodes(frame: Operand, target: Operand, picture: _Picture, camera: Camera) -> list[Node]:
-    element, shape = target.element, (1, *picture[:3])
+    element = target.element
+    shape: Shape = (1, picture.height, picture.width, picture.channels)
     channels = camera.order.upper() if picture.channels == 3 else "L"
     fit = FitFrame(camera.format, camera.color_space, camera.fit, shape[1:3], channels, camera.fill)
-    nodes = [Node(fit, [frame], [Operand(element if element.dtype == np.uint8 and not camera.std else _LEVELS, shape)])]
+    takes_levels = element.dtype == np.uint8 and not camera.std
+    nodes = [Node(fit, [frame], [Operand(element if takes_levels else _LEVELS, shape)])]
 
     def then(op: Op, result: Element, *constants: Array) -> None:
         nodes.append(Node(op, [nodes[-1].output, *map(Operand.constant, constants)], [Operand(result, shape)]))
@@ -133,7 +136,7 @@ def _nodes(frame: Operand, target: Operand, picture: _Picture, camera: Camera) -
             then(Quantize() if element.quantized else Cast(), element)
     elif element.dtype == np.int8:
         then(Lookup(np.arange(-128, 128).astype(np.int8).tobytes()), element)
-    elif element.dtype != np.uint8:
+    elif not takes_levels:
         then(Cast(), element)
     if picture.is_channels_first:
         shape = tuple(shape[axis] for axis in TO_NCHW)

@@ -63,7 +63,7 @@ class ResampleLayer(NativeLayer[Resample]):
             raise Undecided
         x, out = tensors[self.node.input(0)], tensors[self.node.output]
         region, scales, sizes = [*inputs, None, None, None][1:4]
-        named, constants = self._named_axes(x), Ref(Constant(np.float32([0, 1])))
+        named, constants = self._named_axes(x), Ref(Constant(np.array([0, 1], np.float32)))
         place, extent, count = named.index(axis), x.shape[axis], out.shape[axis]
         scale, is_scaled, crop = constants, 0, [constants, constants.at(4)]
         if region and region.size and self.op.coordinates == "tf_crop_and_resize":
