@@ -15,12 +15,18 @@ RATE, CHUNK, CONTEXT = 16000, 512, 64
 STARTS_AT, ENDS_BELOW = 0.5, 0.35
 
 
-def speech(stream, chunks):
-    """The start and end of each stretch of speech, in seconds."""
-    window, start, now = np.zeros((1, CONTEXT + CHUNK), np.float32), None, 0.0
+def probabilities(stream, chunks):
+    """Each chunk, with the probability that it holds speech."""
+    window = np.zeros((1, CONTEXT + CHUNK), np.float32)
     for chunk in chunks:
         window[0] = np.concatenate([window[0, -CONTEXT:], np.pad(chunk, (0, CHUNK - len(chunk)))])
-        probability = stream.run({"input": window, "sr": RATE})[0].item()
+        yield chunk, stream.run({"input": window, "sr": RATE})[0].item()
+
+
+def speech(stream, chunks):
+    """The start and end of each stretch of speech, in seconds."""
+    start, now = None, 0.0
+    for chunk, probability in probabilities(stream, chunks):
         if start is None and probability >= STARTS_AT:
             start = now
         elif start is not None and probability < ENDS_BELOW:

@@ -1,14 +1,18 @@
 """The example programs, on small models with the inputs and outputs of the real ones."""
 
+import io
+import json
+import os
 import runpy
 import sys
 import wave
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from tests.support.language_models import END, START, write_folder
+from tests.support.language_models import END, START, chat_tokens, expected_text, optimum_folder, write_folder
 from tests.support.metadata import VALUE_LABELS, tensor, with_metadata
 from tests.support.models import ModelBuilder, T, const
 from tests.support.samples import ROOT, onnx_model, saved, saved_sound
@@ -22,6 +26,7 @@ def example(tmp_path, monkeypatch, capsys):
         return capsys.readouterr().out.splitlines()
 
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(ROOT / "examples")
     return run
 
 
@@ -39,12 +44,39 @@ def test_boxes_are_drawn_with_their_labels(example, order):
     assert [Image.open("out.png").getpixel((x, 60)) for x in (99, 100)] == [(200, 100, 250), (255, 0, 0)]
 
 
-def test_speech_is_found_in_a_stream(example):
+@pytest.mark.parametrize("is_piped", [False, True])
+def test_boxes_are_found_in_video_and_mapped_to_the_frame(example, monkeypatch, is_piped):
+    """The scores follow the red at the image's centre. The second box overlaps the first, as does another class's."""
+    model = onnx_model("""yolo (float[1, 3, 32, 32] images) => (float[1, 6, 6] y)
+        <int64[3] middle = {0, 16, 16}, int64[3] after = {1, 17, 17}, int64[3] axes = {1, 2, 3}, int64[1] first = {0},
+         float[1, 4, 6] boxes = {8, 9, 8, 30, 0, 0, 16, 16, 16, 22, 0, 0, 8, 8, 8, 8, 1, 1, 4, 4, 4, 8, 1, 1},
+         float[1, 2, 6] scores = {0.9, 0.8, 0, 0.5, 0.2, 0, 0, 0, 0.7, 0, 0, 0}> {
+        pixel = Slice(images, middle, after, axes) red = Squeeze(pixel, first) lit = Mul(scores, red)
+        y = Concat<axis = 1>(boxes, lit) }""")
+    model.metadata_props.add(key="names", value="{0: 'cat', 1: 'dog'}")
+    saved(model.SerializeToString(), "yolo.onnx")
+    black, red = (bytes([y] * 128 * 64 + [u, v] * 64 * 32) for y, u, v in [(16, 128, 128), (82, 90, 240)])
+    Path("video").write_bytes(black + red)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(black + red)))
+    assert example("detect_in_video.py", "yolo.onnx", "-" if is_piped else "video", "--size", "128x64") == [
+        "frame 1: cat 0.90 at [16, 24, 48, 40]",
+        "frame 1: dog 0.70 at [16, 24, 48, 40]",
+        "frame 1: cat 0.50 at [104, 40, 128, 64]",
+    ]
+    with pytest.raises(SystemExit, match="check --format and --size"):
+        example("detect_in_video.py", "yolo.onnx", "video", "--size", "128x72")
+
+
+def saved_vad():
     """The probability is the loudest sample, and halves with each silent chunk, which takes the state."""
     model = onnx_model("""vad (float[1, n] input, float[1, 1] state, int64 sr)
         => (float[1, 1] output, float[1, 1] stateN)
         <float half = {0.5}> { peak = ReduceMax(input) output = Max(peak, state) stateN = Mul(output, half) }""")
     saved(model.SerializeToString(), "vad.onnx")
+
+
+def test_speech_is_found_in_a_stream(example):
+    saved_vad()
     samples = np.repeat([0, 0.9, 0, 0, 0, 0, 0.9], 512)[:-256]
     lines = example("detect_voice.py", "vad.onnx", saved_sound(samples, 16000))
     assert lines == ["speech from 0.03 to 0.13 s", "speech from 0.19 to 0.21 s"]
@@ -93,3 +125,36 @@ def test_speech_is_transcribed_window_by_window(example):
     assert example("transcribe.py", folder, "sound.wav", "--language", "en") == [f"{low}e"]
     with pytest.raises(SystemExit):
         example("transcribe.py", folder, "whisper/tokenizer.json")
+
+
+def saved_voice(monkeypatch):
+    """Its samples are its ids, and in place of espeak-ng a program takes letters for phonemes."""
+    model = onnx_model("""voice (int64[1, n] input, int64[1] input_lengths, float[3] scales) => (float[1, n] output)
+        <float step = {32760}> { ids = Cast<to = 1>(input) output = Div(ids, step) }""")
+    config = {"audio": {"sample_rate": 22050}, "espeak": {"voice": "en"}}
+    config["inference"] = {"noise_scale": 0.6, "length_scale": 1, "noise_w": 0.8}
+    config["phoneme_id_map"] = {chr(code): [code] for code in range(32, 127)} | {"_": [0]}
+    Path("voice.onnx.json").write_text(json.dumps(config))
+    Path("espeak-ng").write_text("#!/bin/sh\nexec cat\n")
+    Path("espeak-ng").chmod(0o755)
+    monkeypatch.setenv("PATH", str(Path.cwd()), prepend=os.pathsep)
+    return saved(model.SerializeToString(), "voice.onnx")
+
+
+def test_each_utterance_is_heard_answered_and_spoken(example, monkeypatch):
+    """A short pause does not end a turn."""
+    times = np.arange(48_000) / 16000
+    is_loud = (abs(times - 0.3) < 0.2) | (abs(times - 0.8) < 0.1) | (times > 2.5)
+    sound = saved_sound(0.9 * is_loud * np.sin(2 * np.pi * times * np.where(times < 2, 1006, 2015)), 16000)
+    saved_vad()
+    models = "--vad", "vad.onnx", "--whisper", whisper_folder(), "--voice", saved_voice(monkeypatch)
+    lines = example("voice_assistant.py", sound, *models, "--chat", str(optimum_folder("chat")), "--max_tokens", "4")
+    heard, system = (
+        [f"{chr(65 + band)}f" for band in (26, 44)],
+        "s:You are a voice assistant. Answer in one short sentence.",
+    )
+    replies = [expected_text(chat_tokens(system, f"u:{each}"), 4) for each in heard]
+    assert lines == [line for x, y in zip(heard, replies) for line in (f"heard: {x}", f"reply: {y}")]
+    with wave.open("replies.wav") as file:
+        spoken = np.frombuffer(file.readframes(1000), "<i2")
+    assert bytes(spoken[spoken > 0].tolist()).decode() == "".join(f"^{each.strip()}.$" for each in replies)
