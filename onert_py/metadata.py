@@ -1,4 +1,4 @@
-"""What a model's author says about it. That can be wrong, so nothing here changes what is computed."""
+"""What a model's author says about it. That can be wrong, so only a Camera's default scaling relies on it."""
 
 from __future__ import annotations
 

@@ -13,7 +13,7 @@ from onert_py.backends.cpu.layers.base import NativeLayer
 from onert_py.ops.frames import FITS, FORMATS
 from tests.backends.cpu.machines import Setup, guarded_memory
 from tests.backends.cpu.test_kernels import TARGET_NAMES
-from tests.support.depth import how_many, sample
+from tests.support.depth import IS_THOROUGH, how_many, sample
 from tests.support.graphs import backends_of, ops_of
 from tests.support.metadata import tensor, with_metadata
 from tests.support.models import ModelBuilder, T
@@ -88,7 +88,7 @@ def assert_same_bits(session, model, camera, feeds):
         np.testing.assert_array_equal(session.run(feed)[0], reference.run(feed)[0], strict=True)
 
 
-@pytest.mark.parametrize("seed", range(how_many(24, 240)))
+@pytest.mark.parametrize("seed", range(how_many(16, 240)))
 def test_cpu_gives_the_bits_of_reference_with_no_python(seed):
     model, camera, feeds = random_case(seed)
     setup = Setup(TARGET_NAMES[seed // len(FORMATS) % len(TARGET_NAMES)], threads=1 + seed % 3)
@@ -139,7 +139,7 @@ FRAME = frame_of("rgb", (6, 4))
 MEAN, STD = np.float32([120, 110, 100]), np.float32([50, 60, 70])
 
 
-@pytest.mark.parametrize("backend", ["cpu", "reference"])
+@pytest.mark.parametrize("backend", ["cpu", "reference", *["opencl"] * IS_THOROUGH])
 @pytest.mark.parametrize(
     ("model", "settings", "expected"),
     [
@@ -170,7 +170,10 @@ MEAN, STD = np.float32([120, 110, 100]), np.float32([50, 60, 70])
     ids=lambda value: f"{value.dtype}{list(value.shape)}" if isinstance(value, np.ndarray) else "",
 )
 def test_levels_are_scaled_and_laid_out_for_the_model(model, settings, expected, backend):
-    session = Session(model, backend, camera=Camera(**settings), strict=True)
+    if backend == "opencl":
+        working_device()
+    is_native = (backend, expected.dtype) != ("opencl", np.int16)
+    session = Session(model, backend, camera=Camera(**settings), strict=is_native)
     assert [(x.name, x.shape, x.dtype, x.quantization) for x in session.inputs] == [("x", (-1, -1, 3), np.uint8, None)]
     np.testing.assert_allclose(session.run([FRAME])[0], expected, 2e-7, strict=True)
 

@@ -18,6 +18,7 @@ PAGES = [
     "docs/ahead-of-time.md",
     "docs/command-line.md",
     "docs/real-time.md",
+    "docs/camera.md",
     "docs/moving-over.md",
     "docs/python-api.md",
     "docs/moving-from-onert.md",

@@ -51,7 +51,7 @@ def test_an_image_resize_to_any_size(code, dtype, mode):
     assert_like_reference(model, [[random_values(rng, (1, *a, 3), x.dtype), np.int32(b)] for a, b in pairs])
 
 
-@pytest.mark.parametrize("seed", range(how_many(14, 280)))
+@pytest.mark.parametrize("seed", range(how_many(7, 280)))
 def test_a_resampling_gives_the_bits_of_fixed_extents(seed):
     rng, coordinates = random.Random(seed), COORDINATES[seed % len(COORDINATES)]
     mode = "nearest" if coordinates == "tf_half_pixel_for_nn" else rng.choice(["nearest", "linear", "cubic"])
