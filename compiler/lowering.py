@@ -17,6 +17,7 @@ from onert_py.ir.timing import Timing, timings
 from onert_py.ir.types import smallest_shape
 from onert_py.ops.custom import Custom
 from onert_py.ops.frames import FitFrame, frame_shape
+from onert_py.ops.fused import members_of
 from onert_py.options import Options
 from onert_py.plugin import Backend
 
@@ -46,8 +47,8 @@ def expected_tensors(graph: Graph, must_fit: bool) -> Tensors:
         if operand.shape is not None and DYNAMIC not in operand.shape[1:]:
             tensors[operand] = Tensor(operand.element, smallest_shape(operand.shape))
     for node in graph.nodes:  # any frame will do, since the shapes that follow are the same for all
-        if isinstance(node.op, FitFrame) and (frame := node.input(0)) not in tensors:
-            tensors[frame] = Tensor(frame.element, frame_shape(node.op.format, 480, 640))
+        if isinstance(op := members_of(node)[0].op, FitFrame) and (frame := node.input(0)) not in tensors:
+            tensors[frame] = Tensor(frame.element, frame_shape(op.format, 480, 640))
     is_guess = any(operand.shape is None or DYNAMIC in operand.shape for operand in graph.inputs)
     try:
         tensors.propagate(graph.nodes)

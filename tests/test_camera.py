@@ -73,12 +73,14 @@ def test_frames_of_any_size_are_within_a_level_of_opencv(format, fit):
 
 def random_case(seed):
     rng, format = random.Random(seed), list(FORMATS)[seed % len(FORMATS)]
-    model = passing(f"1,{rng.choice([2, 7, 33])},{rng.choice([1, 2, 5, 16, 37, 70])},{rng.choice([1, 3, 3])}")
+    height, width, channels = rng.choice([2, 7, 33]), rng.choice([1, 2, 5, 16, 37, 70]), rng.choice([1, 3, 3])
+    scaling = rng.choice([{}, {"mean": (9, 100, 200)[:channels], "std": (2, 4, 64)[:channels]}])
+    model = passing(f"1,{height},{width},{channels}", "float" if scaling else "uint8")
     sizes = [(2 * rng.randint(1, 60), 2 * rng.randint(1, 60)) for _ in range(4)]
     sizes += [(1, 1), (7, 33)] if len(FORMATS[format][-1].group) == 3 or format == "grey" else []
     settings = {"fit": rng.choice(FITS), "order": rng.choice(["rgb", "bgr"]), "fill": rng.randrange(256)}
     size = rng.choice([None, None, sizes[0]])
-    camera = Camera(format, size, color_space=rng.choice(["bt601", "bt709", "jpeg"]), **settings)
+    camera = Camera(format, size, color_space=rng.choice(["bt601", "bt709", "jpeg"]), **settings, **scaling)
     return model, camera, [[frame_of(format, each)] for each in ([size] if size else sizes)]
 
 
@@ -180,10 +182,13 @@ def test_levels_are_scaled_and_laid_out_for_the_model(model, settings, expected,
 
 @pytest.mark.parametrize(
     ("start", "passes"),
-    [("t = Identity(x)", "Dequantize+Mul"), ("q = QuantizeLinear(x, s, z) t = DequantizeLinear(q, s, z)", "Lookup")],
+    [
+        ("t = Identity(x)", ["FitFrame+Dequantize+Mul"]),
+        ("q = QuantizeLinear(x, s, z) t = DequantizeLinear(q, s, z)", ["FitFrame", "Lookup"]),
+    ],
     ids=["float", "quantized"],
 )
-def test_a_convolution_is_two_passes_from_the_frame(start, passes):
+def test_a_convolution_is_few_passes_from_the_frame(start, passes):
     weights = (
         "w = DequantizeLinear(k, s, zero) c = Conv(t, w) r = QuantizeLinear(c, big, z) y = DequantizeLinear(r, big, z)"
     )
@@ -196,7 +201,7 @@ def test_a_convolution_is_two_passes_from_the_frame(start, passes):
     }
     model, frame = build("float[1,3,16,24] x", f"{start} {weights}", **constants), frame_of("rgb", (24, 16))
     session = Session(model, "cpu", camera=Camera(), strict=True)
-    assert ops_of(session)[:2] == ["FitFrame", passes] and ops_of(session)[2].startswith("Conv2D")
+    assert ops_of(session)[: len(passes)] == passes and ops_of(session)[len(passes)].startswith("Conv2D")
     (expected,) = Session(model, "cpu").run([np.float32(frame / 255).transpose(2, 0, 1)[None]])
     np.testing.assert_allclose(session.run([frame])[0], expected, atol=0.021)
 

@@ -7,7 +7,13 @@ from importlib.util import find_spec
 from weakref import WeakKeyDictionary
 
 from onert_py.backends.cpu import host
-from onert_py.backends.cpu.fusion import ChannelwiseFusion, DepthFirstFusion, ElementwiseFusion, EpilogueFusion
+from onert_py.backends.cpu.fusion import (
+    ChannelwiseFusion,
+    DepthFirstFusion,
+    ElementwiseFusion,
+    EpilogueFusion,
+    FrameFusion,
+)
 from onert_py.backends.cpu.half_precision import HalfPrecision
 from onert_py.backends.cpu.machine import Machine
 from onert_py.backends.cpu.registry import KERNELS
@@ -44,4 +50,4 @@ class CpuBackend(Backend):
         chains = ChannelwiseFusion(self.machine), DepthFirstFusion(self.machine)
         target = self.machine.target
         halves = [HalfPrecision(target)] if self.options.fp16 and target.has("fullfp16") else []
-        return AttentionFusion(), ViewFusion(), *halves, ElementwiseFusion(), EpilogueFusion(), *chains
+        return AttentionFusion(), ViewFusion(), *halves, ElementwiseFusion(), EpilogueFusion(), FrameFusion(), *chains

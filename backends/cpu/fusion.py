@@ -10,9 +10,10 @@ from onert_py.backends.cpu.convolution.winograd import winograd_side
 from onert_py.backends.cpu.formula.builder import may_fail
 from onert_py.backends.cpu.layers.convolution import window_op_groups
 from onert_py.backends.cpu.machine import Machine
-from onert_py.ir import DYNAMIC, Links, Node, Operand, Shape
+from onert_py.ir import DYNAMIC, FLOAT32, Links, Node, Operand, Shape
 from onert_py.ops.convolution import Conv, FullyConnected
 from onert_py.ops.elementwise import Elementwise
+from onert_py.ops.frames import FitFrame
 from onert_py.ops.fused import Fused, members_of
 from onert_py.ops.pooling import Pool
 from onert_py.plugin import RewriteRule
@@ -20,7 +21,7 @@ from onert_py.plugin import RewriteRule
 MAX_FORMULA_NODES = 8
 MAX_CHAIN_LENGTH = 4
 _FEW_WEIGHTS = 4096
-ELEMENTWISE, CHAIN = "ElementwiseChain", "WindowOpChain"
+ELEMENTWISE, CHAIN, FRAME = "ElementwiseChain", "WindowOpChain", "ScaledFrame"
 
 
 class CpuFusion(RewriteRule):
@@ -62,6 +63,21 @@ class EpilogueFusion(CpuFusion):
                 if len(epilogue) + len(members_of(node)) <= MAX_FORMULA_NODES and (rows_agree or not is_matrix):
                     return [Fused.node(CHAIN, [feeder, node])]
         return None
+
+
+class FrameFusion(CpuFusion):
+    """A frame's levels become floats while they are in registers. A table of bytes is quicker as a pass of its own."""
+
+    def rewrite(self, node: Node, links: Links) -> list[Node] | None:
+        if not _is_elementwise(node) or node.output.element != FLOAT32:
+            return None
+        image, *others = [x for x in node.present_inputs if not x.is_constant] or [None]
+        feeder = None if others else self._feeder(image, node, links)
+        if not feeder or not isinstance(op := feeder.op, FitFrame) or not _same_shape(feeder.output, node.output):
+            return None
+        constants = (x.tensor for each in members_of(node) for x in each.present_inputs if x.is_constant)
+        rows_agree = all(x.size == 1 or x.shape == (op.extents[1], len(op.channels)) for x in constants)
+        return [Fused.node(FRAME, [feeder, node])] if rows_agree else None
 
 
 class _ChainFusion(CpuFusion):

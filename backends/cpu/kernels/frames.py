@@ -9,7 +9,8 @@ from functools import reduce
 
 from onert_py.backends.cpu.codegen.function import Function
 from onert_py.backends.cpu.codegen.values import F64, I8, I32, Type, Value
-from onert_py.backends.cpu.codegen.vectors import fold_lanes
+from onert_py.backends.cpu.codegen.vectors import fold_lanes, split
+from onert_py.backends.cpu.kernels.formula import EmitContext, Formula
 from onert_py.backends.cpu.runtime.plan import KernelSpec
 from onert_py.ops.frames import Plane, YuvMatrix
 from onert_py.support.integers import power_of_two_above
@@ -42,7 +43,8 @@ class FrameRows(KernelSpec):
     """Some rows of FitFrame's image, which is at least `lanes` wide.
 
     Arguments: the number of rows, the image's width and the fill; the rows' first samples and their weights; the same
-    for the columns; the output; then for each plane its address and the bytes in a row.
+    for the columns; the output; the formula's constants, and a row for each of its inputs; then for each plane its
+    address and the bytes in a row.
     """
 
     planes: tuple[Plane, ...]
@@ -52,12 +54,23 @@ class FrameRows(KernelSpec):
     weight_bits: int
     color_bits: int
     lanes: int
+    formula: Formula
+    """What is stored for the uint8 levels, which are its sums."""
 
     def emit(self, f: Function) -> None:
         rows, width, fill = (f.integer_argument() for _ in range(3))
         row_firsts, row_weights, firsts, weights, output = (f.pointer_argument() for _ in range(5))
+        constants, *inputs = (f.pointer_argument() for _ in range(1 + len(self.formula.input_sizes)))
         planes = [(plane, f.pointer_argument(), f.integer_argument()) for plane in self.planes]
-        border = fill.to(I32).splat(self.lanes)
+        border, depth = fill.to(I32).splat(self.lanes), len(self.channels)
+
+        def store(row: Value, column: Value, levels: list[Value]) -> None:
+            for number, part in enumerate(split(self._packed(levels), self.lanes)):
+                at = column * depth + number * self.lanes
+                others = [(start + at * size, False) for start, size in zip(inputs, self.formula.input_sizes)]
+                result = self.formula.replay(EmitContext(self.lanes, constants, at, others, part))
+                (output + (row * width * depth + at) * self.formula.result_size).store(result)
+
         for row in f.range(rows):
             top, down = ((table + row * 4).load(I32) for table in (row_firsts, row_weights))
             lines = [
@@ -65,14 +78,13 @@ class FrameRows(KernelSpec):
                 for y in (top, top + (down > 0).to(I32, signed=False))
             ]
             for column in f.overlapping_range(width, self.lanes):
-                target = output + (row * width + column) * len(self.channels)
                 across = (weights + column * 4).load(I32 * self.lanes)
                 is_shown = fold_lanes(Value.maximum, across).lane(0).minimum(down) >= 0
                 with f.when(is_shown):
                     levels = self._levels(lines, firsts + column * 4, down, across)
-                    target.store(self._packed([(across < 0).select(border, level) for level in levels]))
+                    store(row, column, [(across < 0).select(border, level) for level in levels])
                 with f.when(is_shown.equals(0)):
-                    target.store(fill.to(I8).splat(self.lanes * len(self.channels)))
+                    store(row, column, [border] * depth)
 
     def _levels(self, lines: list[list[Value]], firsts: Value, down: Value, across: Value) -> list[Value]:
         """Of each channel."""
