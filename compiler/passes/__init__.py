@@ -29,6 +29,7 @@ def neutral_transformers(main: Graph) -> list[GraphTransformer]:
         DequantizeSinking(),
         ConcatRequantization(),
         DynamicQuantizationFusion(),
+        shapes.RangeToIntegerLimit(),
         shapes.ShapeFolding(facts),
         ConstantFolding(),
         redundancy.NoOpElimination(),

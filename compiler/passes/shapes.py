@@ -7,7 +7,9 @@ from onert_py.ir import DYNAMIC, Graph, Links, Node, Operand, Shape
 from onert_py.ir.dims import is_fixed, same
 from onert_py.ir.facts import Facts
 from onert_py.ir.verifier import MAX_RANK, is_too_large
+from onert_py.ops.conversion import Cast
 from onert_py.ops.reshape import ExpandDims, Identity, Reshape, Reshaping, Squeeze
+from onert_py.ops.shape import Range
 from onert_py.plugin import GraphTransformer, RewriteRule
 
 
@@ -58,6 +60,18 @@ class ShapeFolding(ShapeRule):
         if not is_fixed(*target):
             return None
         return [Node(Reshape(zero_copies=True), [node.input(0), integers(target)], node.outputs)]
+
+
+class RangeToIntegerLimit(RewriteRule):
+    """Exporters cast an extent to float to count up to it. Uncast, it stays in reach of shape arithmetic."""
+
+    def rewrite(self, node: Node, links: Links) -> list[Node] | None:
+        cast = links.producer.get(node.input(1)) if isinstance(node.op, Range) else None
+        if not (cast and isinstance(cast.op, Cast) and cast.output.element.dtype.kind == "f"):
+            return None
+        start, limit, step = node.input(0), cast.input(0), node.input(2)
+        is_plain = limit.element.dtype.kind == "i" and start.element == cast.output.element
+        return [Node(node.op, [start, limit, step], node.outputs)] if is_plain else None
 
 
 class TransposeToReshape(ShapeRule):
