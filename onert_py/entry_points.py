@@ -19,7 +19,7 @@ from onert_py.exec.affinity import ConfinedExecutor, confined_to, require_usable
 from onert_py.exec.execution import Execution, IExecutor, RunnableModel
 from onert_py.interface import TensorInfo
 from onert_py.options import Options
-from onert_py.source import Source
+from onert_py.source import Content, Source
 from onert_py.support.fork_safety import delaying_fork, fork_safe
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ _OF_ONE_GRAPH = "outputs", "input_shapes", "camera"
 class SharedModel:
     """Sessions that are given one of these, and the same options, share their backends."""
 
-    def __init__(self, model: str | os.PathLike[str] | bytes) -> None:
+    def __init__(self, model: str | os.PathLike[str] | bytes | Content) -> None:
         self.model = model
         self.backends: dict[str, Backend] = {}
         self.pools: dict[tuple[int, bool], ThreadPool] = {}

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -32,7 +32,6 @@ from onert_py.support.disk_cache import PROGRAMS, DiskCache, name_of
 if TYPE_CHECKING:
     from onert_py.backends.cpu.runtime.pool import ThreadPool
 
-Value = TypeVar("Value")
 _UNPICKLABLE = pickle.PicklingError, TypeError, AttributeError, RecursionError
 
 
@@ -54,7 +53,7 @@ class ProgramCache:
         """`settings` are all else that decides what is compiled. None if this cannot be cached."""
         try:
             machine = host.processor("host"), host.default_threads()
-            return self._source.name and f"{_version()} {self._source.name} {machine} {pickle.dumps(settings).hex()}"
+            return self._source.name and f"{release()} {self._source.name} {machine} {pickle.dumps(settings).hex()}"
         except (OnertError, *_UNPICKLABLE):
             return None
 
@@ -84,7 +83,7 @@ class ProgramCache:
         assert isinstance(model, CompiledModel)
         if files is None:
             return compiled
-        family = name_of(f"{host.host_target()} {[digest for _, digest, _ in files] or self._source.name}")
+        family = family_of([digest for _, digest, _ in files] or self._source.name)
         stores = Stores(self._disk, family)
         try:
             pieces = stores.keep(dumped([model, compiled.readers()]))
@@ -113,15 +112,9 @@ class ProgramCache:
         return Compiled(model, inputs, outputs, readers, *described)
 
 
-def remembered(source: Source, purpose: object, make: Callable[[], Value]) -> Value:
-    """What `make` finds in the model. It must tell the source of each file that it reads."""
-    disk, key = DiskCache(PROGRAMS), f"{_version()} {source.name} {purpose}"
-    files, value = pickle.loads(stored) if source.name and (stored := disk.get(key)) else (None, None)
-    if files is None or not source.matches(files):
-        value = make()
-    if source.name and source.fingerprints() not in (None, files):
-        disk.put(key, pickle.dumps((source.fingerprints(), value)))
-    return value
+def family_of(content: object) -> str:
+    """Models of one content share their stores."""
+    return name_of(f"{host.host_target()} {content}")
 
 
 def _threads(options: Options) -> int:
@@ -143,7 +136,7 @@ def _info(tensor: Fields) -> TensorInfo:
 
 
 @cache
-def _version() -> str:
+def release() -> str:
     """Changes with any file of ours, and with the libraries whose objects are pickled."""
     package, *checkout = onert_py.__path__
     folders = [package, *(os.path.join(root, name) for root in checkout for name in ("backends", "compiler"))]

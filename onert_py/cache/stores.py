@@ -57,6 +57,11 @@ class Stores:
             self._verified.add(piece)
         return content
 
+    def copied(self, piece: Piece) -> bytes:
+        content = self.read(piece).tobytes()
+        _give_back_pages(self.contents[piece.store], piece.offset, piece.size)
+        return content
+
     def holder_of(self, values: Array) -> tuple[Piece, int] | None:
         """The piece that was read or written with these values in it, and their offset in its store."""
         owner = owner_of(values)

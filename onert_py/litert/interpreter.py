@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
+from onert_py.cache.facts import snapshot
 from onert_py.entry_points import SharedModel
 from onert_py.errors import ModelError
 from onert_py.interface import misnamed
@@ -21,13 +22,12 @@ from onert_py.ir import Array
 from onert_py.litert.errors import ModelValueError, OptionValueError, TensorValueError
 from onert_py.litert.file import Details, ModelFile
 from onert_py.litert.subgraph import Resources, Subgraph
-from onert_py.loaders.formats import read_model_file
 from onert_py.options import MAX_THREADS
-from onert_py.plugin.custom import CustomKernel, op_types
 from onert_py.session import Placement, Session
 
 if TYPE_CHECKING:
     from onert_py.exec.profile import Profile
+    from onert_py.plugin import CustomKernel
 
 _NO_DELEGATES = (
     "onert_py runs no delegates, so neither Coral nor an NPU; leave the delegate out and use a model that was not "
@@ -67,6 +67,7 @@ class Interpreter:
     """The model is compiled by allocate_tensors(). `backends` is Session's; the flags for delegates do nothing."""
 
     _custom_kernels: Sequence[type[CustomKernel]] = ()
+    _custom_ops: frozenset[str] = frozenset()
 
     def __init__(
         self,
@@ -98,7 +99,7 @@ class Interpreter:
             Subgraph,
             self._file,
             open_session=partial(Session, model, backends, threads, custom_kernels=self._custom_kernels),
-            custom_ops=op_types(self._custom_kernels),
+            custom_ops=self._custom_ops,
             keeps_all=experimental_preserve_all_tensors,
         )
         self._resources = Resources()
@@ -166,10 +167,10 @@ class Interpreter:
     # LiteRT marks these four as private, but tools that inspect models call them.
 
     def _get_ops_details(self) -> list[Details]:
-        return list(map(self._get_op_details, range(self._file.operator_count())))
+        return list(map(self._get_op_details, range(self._file.reader.operator_count())))
 
     def _get_op_details(self, op_index: int) -> Details:
-        return self._file.operator_details(op_index)
+        return self._file.reader.operator_details(op_index)
 
     def _get_tensor_details(self, tensor_index: int, subgraph_index: int = 0) -> Details:
         return self._subgraph(int(subgraph_index)).details(int(tensor_index))
@@ -187,8 +188,11 @@ class InterpreterWithCustomOps(Interpreter):
     """A registerer may be a CustomKernel class. LiteRT's own kinds add native kernels, which cannot run here."""
 
     def __init__(self, custom_op_registerers: Sequence[object] | None = None, **kwargs: Any) -> None:
+        from onert_py.plugin.custom import CustomKernel, op_types
+
         given = list(custom_op_registerers or ())
         self._custom_kernels = [x for x in given if isinstance(x, type) and issubclass(x, CustomKernel)]
+        self._custom_ops = op_types(self._custom_kernels)
         if len(self._custom_kernels) < len(given):
             warnings.warn(_NO_REGISTERERS, stacklevel=2)
         super().__init__(**kwargs)
@@ -239,6 +243,6 @@ def _opened(path: str | os.PathLike[str] | None, content: bytes | None) -> Model
     if content or not path:
         raise OptionValueError("give either model_path or model_content")
     try:
-        return ModelFile(read_model_file(Path(os.fsdecode(path))), os.fsdecode(path))
+        return ModelFile(snapshot(Path(os.fsdecode(path))), os.fsdecode(path))
     except ModelError as error:
         raise ModelValueError(str(error)) from None

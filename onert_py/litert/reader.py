@@ -10,21 +10,21 @@ from typing import Any
 import numpy as np
 
 from onert_py.errors import ModelError
-from onert_py.ir import Array, Shape
+from onert_py.ir import Array
 from onert_py.litert.errors import ModelValueError, TensorValueError
+from onert_py.litert.file import Details
 from onert_py.loaders.formats import unwrapped
 from onert_py.loaders.tflite.packed import ENCODINGS
 from onert_py.loaders.tflite.schema import Schema
 from onert_py.loaders.tflite.tensors import TensorReader, item, text, vector
 
-Details = dict[str, Any]
 _OTHER_TYPES = {"STRING": np.bytes_, "RESOURCE": np.object_, "VARIANT": np.object_}
 _INDEX_VECTORS = {1: "Int32Vector", 2: "Uint16Vector", 3: "Uint8Vector"}
 
 
-class ModelFile:
+class FileReader:
     def __init__(self, content: bytes, source: str) -> None:
-        self.content, self._source = content, source
+        self._source = source
         try:
             model = unwrapped(content, source)
         except ModelError as error:
@@ -47,25 +47,17 @@ class ModelFile:
                 for key, table in named.items()
             }
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return ModelFile, (self.content, self._source)
-
-    def require_graph(self, graph: int) -> None:
-        if graph not in range(len(self._graphs)):
-            raise TensorValueError(f"subgraph_index is out of range: {graph}; the model has {len(self._graphs)}")
-
-    def details(self, graph: int, index: int, shape: Shape | None = None) -> Details:
-        """`shape` takes the place of the file's."""
+    def details(self, graph: int, index: int) -> Details:
+        """The shape's signature is empty if the file has none."""
         with self._tensor(graph, index) as tensor:
-            shape = vector(tensor, "Shape") if shape is None else shape
             table = tensor.Quantization()
             scales, zero_points = (vector(table, field) if table else () for field in ("Scale", "ZeroPoint"))
             type_name = self._schema.enum_name("TensorType", tensor.Type())
             return {
                 "name": text(tensor.Name()),
                 "index": index,
-                "shape": np.array(shape, np.int32),
-                "shape_signature": np.array(vector(tensor, "ShapeSignature") or shape, np.int32),
+                "shape": np.array(vector(tensor, "Shape"), np.int32),
+                "shape_signature": np.array(vector(tensor, "ShapeSignature"), np.int32),
                 "dtype": ENCODINGS[type_name].dtype.type if type_name in ENCODINGS else _OTHER_TYPES.get(type_name),
                 "quantization": (scales[0], zero_points[0]) if len(scales) == len(zero_points) == 1 else (0.0, 0),
                 "quantization_parameters": {
@@ -135,7 +127,6 @@ class ModelFile:
 
     @contextmanager
     def _tensor(self, graph: int, index: int) -> Iterator[Any]:
-        self.require_graph(graph)
         if index not in range(self.tensor_counts[graph]):
             raise TensorValueError(f"Invalid tensor index {index!r}; there are {self.tensor_counts[graph]} tensors")
         with self._reading():

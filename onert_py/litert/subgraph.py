@@ -18,7 +18,6 @@ from onert_py.interface import shapes_agree
 from onert_py.ir import DYNAMIC, Array, Shape
 from onert_py.litert.errors import TensorValueError
 from onert_py.litert.file import Details, ModelFile
-from onert_py.loaders import Request, load
 from onert_py.resizable import ResizableSession
 from onert_py.session import Placement, Session
 
@@ -114,7 +113,8 @@ class Subgraph:
             if shape != self._shapes[index]:
                 self._shapes[index], self._is_allocated, self._values = shape, False, {}
         elif shape != tuple(self.details(index)["shape"].tolist()):
-            if self._file.is_variable(self._number, index) or self._file.constant(self._number, index) is not None:
+            reader = self._file.reader
+            if reader.is_variable(self._number, index) or reader.constant(self._number, index) is not None:
                 raise InputError(f"tensor {index} is a constant or a variable, so it keeps its shape")
             self._announced[index], self._is_allocated = shape, False
 
@@ -185,7 +185,7 @@ class Subgraph:
             return self._values[index]
         name = self._file.details(self._number, index)["name"]
         is_end = index in self._inputs or index in self._outputs
-        if not is_end and (constant := self._file.constant(self._number, index)) is not None:
+        if not is_end and (constant := self._file.reader.constant(self._number, index)) is not None:
             return np.broadcast_to(constant, constant.shape)
         if not self._is_allocated:
             raise TensorValueError(f"tensor {index} ({name!r}) is unallocated; call allocate_tensors() first")
@@ -235,7 +235,9 @@ class Subgraph:
                 self._callers.discard(index)
 
     def _computed(self, custom_ops: frozenset[str]) -> Sequence[int]:
-        model = load(self._file.content, Request(self._signature, custom_ops))
+        from onert_py.loaders import Request
+
+        model = self._file.source.load(Request(self._signature, custom_ops))
         results = {out for node in model.main.nodes for out in node.outputs}
         return [int(index) for index, operand in model.tensors.items() if operand in results]
 

@@ -5,19 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from onert_py.cache.facts import remembered
 from onert_py.errors import OptionError
 from onert_py.interface import TensorInfo
 from onert_py.ir import DYNAMIC, Shape
-from onert_py.loaders.formats import is_zip, read_model_file, refuse_gguf
-from onert_py.loaders.manifest import Manifest
-from onert_py.loaders.package import ZipPackage
 from onert_py.ort.errors import InvalidProtobuf, NoSuchFile
 from onert_py.ort.options import SessionOptions
 from onert_py.ort.values import element_type_of, tensor_type_name
 from onert_py.ort.zip_maps import zip_maps_of
+from onert_py.source import Source
 
 if TYPE_CHECKING:
     import onnx
@@ -50,8 +48,7 @@ class ModelMetadata:
 class ModelFile:
     """What a Session does not tell. It keeps nothing of the parsed file, which holds a copy of the weights."""
 
-    def __init__(self, model: Model, options: SessionOptions) -> None:
-        proto = _parsed(model)
+    def __init__(self, proto: onnx.ModelProto, options: SessionOptions) -> None:
         graph = proto.graph
         self.metadata = _metadata(proto)
         self.zip_maps = zip_maps_of(graph)
@@ -78,13 +75,22 @@ class ModelFile:
         return NodeArg(info.name, tensor_type_name(element_type_of(info.dtype)), shape)
 
 
-def _parsed(model: Model) -> onnx.ModelProto:
+def described(model: Model, options: SessionOptions) -> ModelFile:
+    if not isinstance(model, bytes) and not os.path.isfile(model):
+        raise NoSuchFile(f"there is no file {model}")
+    source, name = Source(model), "the given bytes" if isinstance(model, bytes) else str(model)
+    purpose = "ort", options._extents_by_name, options._extents_by_denotation
+    return remembered(source, purpose, lambda: ModelFile(_parsed(source.read_file(), name), options))
+
+
+def _parsed(content: bytes, name: str) -> onnx.ModelProto:
     import onnx
     from google.protobuf.message import DecodeError
 
-    if not isinstance(model, bytes) and not os.path.isfile(model):
-        raise NoSuchFile(f"there is no file {model}")
-    content = model if isinstance(model, bytes) else read_model_file(Path(model))
+    from onert_py.loaders.formats import is_zip, refuse_gguf
+    from onert_py.loaders.manifest import Manifest
+    from onert_py.loaders.package import ZipPackage
+
     refuse_gguf(content, "the given model")
     if is_zip(content):  # as a pickle carries a model with external data
         package = ZipPackage(content, "the model")
@@ -92,7 +98,6 @@ def _parsed(model: Model) -> onnx.ModelProto:
     try:
         return onnx.ModelProto.FromString(content)
     except DecodeError:
-        name = "the given bytes" if isinstance(model, bytes) else model
         raise InvalidProtobuf(f"{name} is damaged, or not ONNX; onert_py.Session reads other formats") from None
 
 

@@ -20,7 +20,7 @@ from onert_py.ort.binding import IOBinding
 from onert_py.ort.environment import CPU_PROVIDER
 from onert_py.ort.errors import InvalidArgument
 from onert_py.ort.feeds import Feed, Variants
-from onert_py.ort.file import Model, ModelFile, ModelMetadata, NodeArg
+from onert_py.ort.file import Model, ModelMetadata, NodeArg, described
 from onert_py.ort.options import RunOptions, SessionOptions
 from onert_py.ort.values import OrtValue
 from onert_py.session import Placement, Session
@@ -59,7 +59,7 @@ class InferenceSession:
             warnings.warn("onert_py writes no profile or optimized model here; call profile()", stacklevel=2)
         threads = min(options.intra_op_num_threads, MAX_THREADS) if options.intra_op_num_threads > 0 else None
         spin = options._entries.get(_ALLOW_SPINNING) != "0"
-        file = ModelFile(path_or_bytes, options)
+        file = described(path_or_bytes, options)
         self._variants = Variants(path_or_bytes, file, partial(Session, backends=backends, threads=threads, spin=spin))
         self._model_meta = file.metadata
         self._inputs_meta = list(map(file.node_arg, self._variants.declared.inputs))

@@ -17,6 +17,15 @@ from onert_py.ort.zip_maps import Rows
 
 ElementType = DTypeLike | int
 """NumPy's, or a number of onnx.TensorProto.DataType."""
+# In the order of their numbers, with NumPy's name where it is another. Importing onnx would double a warm start.
+_TYPES = """
+    float=float32 uint8 int8 uint16 int16 int32 int64 string= bool float16 double=float64 uint32 uint64 complex64
+    complex128 bfloat16 float8e4m3fn=float8_e4m3fn float8e4m3fnuz=float8_e4m3fnuz float8e5m2=float8_e5m2
+    float8e5m2fnuz=float8_e5m2fnuz uint4 int4 float4e2m1=float4_e2m1fn float8e8m0=float8_e8m0fnu uint2 int2
+    float6e2m3=float6_e2m3fn float6e3m2=float6_e3m2fn
+"""
+_NAMES = {number: each.split("=")[0] for number, each in enumerate(_TYPES.split(), 1)}
+_NUMBERS = {each.split("=")[-1]: number for number, each in enumerate(_TYPES.split(), 1)}
 
 
 class OrtValue:
@@ -136,21 +145,13 @@ def require_cpu(device_type: str) -> None:
 
 
 def element_type_of(dtype: np.dtype[Any]) -> int:
-    from onnx import helper
-
-    if dtype.kind not in "OSU":
-        try:
-            return helper.np_dtype_to_tensor_dtype(dtype)
-        except (KeyError, ValueError):
-            pass
-    raise InvalidArgument(f"onert_py has no tensors of {dtype}")
+    if dtype.name not in _NUMBERS:
+        raise InvalidArgument(f"onert_py has no tensors of {dtype}")
+    return _NUMBERS[dtype.name]
 
 
 def tensor_type_name(element_type: int) -> str:
-    from onnx import TensorProto
-
-    names = {number: name for name, number in TensorProto.DataType.items()}
-    return f"tensor({names.get(element_type, 'undefined').lower()})"
+    return f"tensor({_NAMES.get(element_type, 'undefined')})"
 
 
 def _dtype_of(element_type: ElementType) -> np.dtype[Any]:
