@@ -1,13 +1,17 @@
 """Run damaged models: `python -m scripts.fuzz FIRST COUNT` prints each fault with its number, then the totals."""
 
 import argparse
+import os
+import tempfile
 import warnings
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx.backend.test.loader import load_model_tests
 
+from tests.safety import stored_files
 from tests.safety.fuzzing import Seeds, campaign
 
 SECONDS = {"cpu": 2, "opencl": 20}
@@ -28,6 +32,12 @@ def all_seeds():
     return seeds
 
 
+def stored_cases(numbers):
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["ONERT_PY_CACHE"] = folder
+        yield from stored_files.campaign(Path(folder), Path(folder, "programs"), numbers)
+
+
 def report(totals):
     """Print the counts by kind and verdict, and return whether there was a fault."""
     for (kind, verdict), count in sorted(totals.items()):
@@ -41,12 +51,15 @@ def main():
     parser.add_argument("count", type=int)
     parser.add_argument("--backend", choices=SECONDS, default="cpu", help="the one to compare with reference")
     parser.add_argument("--every", "--cpu-every", type=int, default=5, help="compare every Nth case")
+    parser.add_argument("--stored", action="store_true", help="damage cached Programs and packages instead")
     arguments = parser.parse_args()
     totals = Counter()
     numbers = range(arguments.first, arguments.first + arguments.count)
-    for number, kind, verdict in campaign(
-        all_seeds(), numbers, arguments.every, SECONDS[arguments.backend], arguments.backend
-    ):
+    if arguments.stored:
+        cases = stored_cases(numbers)
+    else:
+        cases = campaign(all_seeds(), numbers, arguments.every, SECONDS[arguments.backend], arguments.backend)
+    for number, kind, verdict in cases:
         totals[kind, verdict] += 1
         if verdict.startswith("FAULT"):
             print(number, kind, verdict, flush=True)

@@ -46,9 +46,9 @@ class Machine:
         return constant
 
     def launch(self, plan: Plan) -> Launch:
-        """Its kernels are compiled now."""
+        """Compiling its kernels starts now."""
         for kernel in plan.kernels():
-            self.library[kernel]
+            self.library.prepare(kernel)
         return Launch(plan, self.library, self.pool)
 
     def task_count(self, units: int, cycles_each: float = 1) -> int:

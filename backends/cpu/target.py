@@ -30,6 +30,11 @@ class Target:
         return self.architecture == "armv7"
 
     @property
+    def may_need_library(self) -> bool:
+        """It lacks instructions, for which LLVM would call the C library."""
+        return not (self.architecture == "aarch64" or self.has("avx2"))
+
+    @property
     def divides_slowly(self) -> bool:
         """A division takes many times as long as a fused multiply-add, which the target has."""
         return self.architecture == "aarch64"

@@ -67,6 +67,10 @@ class DiskCache:
             self.put(key, value := make())
         return value
 
+    def has(self, key: str) -> bool:
+        """The value may still prove damaged."""
+        return os.path.exists(self.folder / name_of(key))
+
     def get(self, key: str) -> bytes | None:
         name = name_of(key)
         with suppress(OSError), self.open(name) as file:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 from weakref import WeakSet
@@ -35,9 +35,28 @@ def delaying_fork() -> Iterator[None]:
     try:
         yield
     finally:
-        with _changed:
-            _delaying.remove(thread)
-            _changed.notify_all()
+        _stop_delaying()
+
+
+def start_delaying_fork(work: Callable[[], object]) -> threading.Thread:
+    """A thread that does such work from its start, so that no child finds the work half done."""
+
+    def run() -> None:
+        try:
+            work()
+        finally:
+            _stop_delaying()
+
+    with delaying_fork(), _changed:
+        (thread := threading.Thread(target=run)).start()
+        _delaying.append(thread.ident or 0)
+    return thread
+
+
+def _stop_delaying() -> None:
+    with _changed:
+        _delaying.remove(threading.get_ident())
+        _changed.notify_all()
 
 
 def _before() -> None:

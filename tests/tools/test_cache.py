@@ -13,7 +13,8 @@ def test_clearing_removes_the_entries_and_nothing_else(folder, cli):
     for key in "ab":
         DiskCache("cpu").fetch(key, lambda: bytes(100))
     (folder / "cpu" / "notes.txt").write_text("mine")
-    assert cli.json("cache")["backends"] == {"cpu": {"entries": 2, "bytes": 264}, "opencl": {"entries": 0, "bytes": 0}}
+    empty = {"entries": 0, "bytes": 0}
+    assert cli.json("cache")["backends"] == {"cpu": {"entries": 2, "bytes": 264}, "opencl": empty, "programs": empty}
     assert "Removed 2 entries" in cli.text("cache", "--clear")
     assert [path.name for path in (folder / "cpu").iterdir()] == ["notes.txt"]
 

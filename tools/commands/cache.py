@@ -38,7 +38,10 @@ def described() -> Report:
         "entries": sum(map(len, sizes.values())),
         "bytes": sum(map(sum, sizes.values())),
         "bound_bytes": bound_bytes(),
-        "backends": {name: {"entries": len(each), "bytes": sum(each)} for name, each in sizes.items()},
+        "backends": {
+            name: {"entries": len(each), "bytes": sum(each), "bound_bytes": bound_bytes(name)}
+            for name, each in sizes.items()
+        },
     }
     nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
@@ -51,6 +54,6 @@ def show(report: Report) -> None:
         say(f"Removed {report['removed']} entries")
     say(report["folder"])
     for name, each in report["backends"].items():
-        say(f"  {name}: {each['entries']} entries, {each['bytes'] / 2**20:.1f} of {report['bound_bytes'] >> 20} MiB")
+        say(f"  {name}: {each['entries']} entries, {each['bytes'] / 2**20:.1f} of {report['bounds'][name] >> 20} MiB")
     if "unavailable" in report:
         say(f"  {report['unavailable']}")

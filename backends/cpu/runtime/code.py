@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import hashlib
+import os
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
+from threading import Thread
 from weakref import WeakValueDictionary
 
 from onert_py.backends.cpu.codegen.function import Function
@@ -14,6 +17,7 @@ from onert_py.backends.cpu.target import Target
 from onert_py.ops import dynamic_range
 from onert_py.support import integers
 from onert_py.support.disk_cache import DiskCache
+from onert_py.support.fork_safety import start_delaying_fork
 
 _in_use: WeakValueDictionary[tuple[KernelSpec, Target], Code] = WeakValueDictionary()
 
@@ -25,6 +29,8 @@ class CodeLibrary:
         self.target = target
         self._disk = DiskCache("cpu")
         self._loaded: dict[KernelSpec, Code] = {}
+        self._ahead: dict[KernelSpec, tuple[Thread, list[bytes]]] = {}
+        """Those that were given to another core, with its result."""
 
     def __reduce__(self) -> tuple[object, ...]:
         return CodeLibrary, (self.target,)
@@ -38,7 +44,37 @@ class CodeLibrary:
         return code
 
     def image(self, spec: KernelSpec) -> bytes:
-        return self._disk.fetch(f"{_generator_version()} {self.target} {spec}", partial(_compile, spec, self.target))
+        if ahead := self._ahead.get(spec):
+            thread, results = ahead
+            thread.join()
+            if results:
+                return results[0]
+        return self._disk.fetch(self._key(spec), partial(_compile, spec, self.target))
+
+    def prepare(self, spec: KernelSpec) -> None:
+        """Compile it, on another core if there is one. Raises NeedsLibrary."""
+        if spec in self._loaded or spec in self._ahead:
+            return
+        cores = len(os.sched_getaffinity(0))
+        is_at_hand = (spec, self.target) in _in_use or self._disk.has(self._key(spec))
+        if cores == 1 or is_at_hand or self.target.may_need_library:
+            self[spec]
+            return
+        from onert_py.backends.cpu.codegen.llvm import machine_code
+
+        source, results = source_of(spec, self.target), list[bytes]()
+
+        def work() -> None:
+            with suppress(Exception):  # whoever needs the code compiles it again, and meets the error
+                results.append(self._disk.fetch(self._key(spec), partial(machine_code, source, self.target)))
+
+        busy = [thread for thread, _ in list(self._ahead.values()) if thread.is_alive()]
+        if len(busy) >= cores:
+            busy[0].join()
+        self._ahead[spec] = start_delaying_fork(work), results
+
+    def _key(self, spec: KernelSpec) -> str:
+        return f"{_generator_version()} {self.target} {spec}"
 
 
 def source_of(spec: KernelSpec, target: Target) -> str:
