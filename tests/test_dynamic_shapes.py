@@ -12,6 +12,7 @@ import pytest
 from onert_py import ExecutionError, Session
 from onert_py.backends.cpu.host import host_target
 from onert_py.backends.cpu.runtime.code import CodeLibrary
+from onert_py.exec.graph_stage import GraphStage
 from onert_py.exec.stage import Stage
 from scripts import soak
 from tests.backends.cpu.machines import Setup, guarded_memory
@@ -125,7 +126,7 @@ def test_ten_thousand_shapes_need_a_few_plans_and_no_more_memory():
         gc.collect()
         return len(gc.get_objects())
 
-    with patch.object(Stage, "work", autospec=True, side_effect=Stage.work) as work:
+    with patch.object(GraphStage, "work", autospec=True, side_effect=GraphStage.work) as work:
         before = objects_after([100, 1])
         assert objects_after(range(2, 100)) - before < 1000
     assert work.call_count <= 4

@@ -113,7 +113,7 @@ class Recorder:
         known = {at: self._known(x, plan, measures) for at, x in enumerate(plan.outputs) if not plan.output_ends[at]}
         arithmetic = plan.arithmetic([*measures, *(launch.measures if launch else (0, 0))])
         coefficients = (term[0] for each in arithmetic.instructions for term in each if isinstance(term, list))
-        if arithmetic.needs_python or any(abs(number) >= _INT64_BOUND for number in coefficients):
+        if arithmetic.needs_python or not all(-_INT64_BOUND <= number < _INT64_BOUND for number in coefficients):
             nodes = (each[0].node for each in arithmetic.instructions if isinstance(each[0], SolvedEntry))
             raise NotCompiled(dict.fromkeys(nodes, "only Python can work out its shape"))
         bases = launch.table.bases if launch else []

@@ -6,7 +6,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby
+from itertools import chain, combinations, groupby, islice
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -22,17 +22,17 @@ from onert_py.exec.stage import Kind, kind_of
 from onert_py.exec.stage_plan import StagePlan
 from onert_py.ir import Graph, Node, Shape, Tensor
 from onert_py.ir.program import Fields
-from onert_py.ir.shapes import Tensors
+from onert_py.ir.shapes import Sketch, Tensors
 from onert_py.ops.control import If, Loop, While
 
 _MOST_PLANS = 24
 _TYPICAL_COUNT = 24
 _LIKELY_COUNTS = (0, 0, 1, 2, 3, _TYPICAL_COUNT)
-_GUESSES = 12
+_GUESSES = 40
 """For the values that steer one stage, in one walk."""
 _WALKS_FOR_GUESSES = 32
 _PASSES = 3
-_SCANNED = range(-8, 1100)
+_LAST_SCANNED = 1100
 _MOST_MISFITS_IN_A_SCAN = 6
 
 
@@ -74,10 +74,13 @@ class Explorer:
         for _ in range(_WALKS_FOR_GUESSES if self._has_guessed else 0):
             self.fits(self._random.choice(fitting))
         for stage, planned in self._planned.items():
-            varied = [at for at, numbers in enumerate(zip(*self._seen[stage])) if len(set(numbers)) > 1]
+            together = defaultdict(list)
+            for at, numbers in enumerate(zip(*self._seen[stage])):
+                together[numbers].append(at)
+            varied = [positions for numbers, positions in together.items() if len(set(numbers)) > 1]
             for each in planned:  # it grows meanwhile
-                for at in varied if not isinstance(each.outcome, NotCompiled) else ():
-                    self._scan(stage, each, at)
+                for positions in varied if not isinstance(each.outcome, NotCompiled) else ():
+                    self._scan(stage, each, positions)
 
     def plans_of(self, stage: GraphStage) -> list[Fields]:
         """Raises NotCompiled unless the first, which is for typical sizes, is native."""
@@ -140,16 +143,21 @@ class Explorer:
         return self._outputs(stage, [zeros.get(at, tensor) for at, tensor in enumerate(inputs)])
 
     def _guesses(self, inputs: Sequence[Tensor], unknown: Sequence[int]) -> Iterator[dict[int, Tensor]]:
-        """A new count first. If that does not fit, it may have to equal an earlier one, or an extent."""
-        extents = (extent for tensor in inputs for extent in tensor.shape)
-        candidates = list(dict.fromkeys([self._guess(), *reversed(self._guessed), *extents, 1]))
-        for attempt in range(_GUESSES):
-            pool = candidates[attempt : attempt + 1] or [*candidates, -1]
-            drawn = {at: self._random.choices(pool, k=inputs[at].size) for at in unknown}
-            yield {
-                at: Tensor.holding(np.array(x).astype(inputs[at].dtype).reshape(inputs[at].shape), inputs[at].element)
-                for at, x in drawn.items()
-            }
+        """A new count first. If that does not fit, it may have to equal an earlier one, an extent, or a sum of two.
+
+        A 1 comes last, since broadcasting lets it fit where no run would have it.
+        """
+        extents = [extent for tensor in inputs for extent in set(tensor.shape) if extent != 1]
+        sums = (x + y for x, y in combinations([*extents, 1], 2))
+        candidates = list(dict.fromkeys([self._guess(), *reversed(self._guessed), *extents, *sums]))
+        count = sum(inputs[at].size for at in unknown)
+        alike = ([each] * count for each in candidates)
+        mixed = (
+            self._random.choices(pool, k=count) for pool in [candidates] * _GUESSES + [[*candidates, 1, -1]] * _GUESSES
+        )
+        for numbers in chain(alike, mixed):
+            left = iter(numbers)
+            yield {at: _holding(inputs[at], list(islice(left, inputs[at].size))) for at in unknown}
 
     def _guess(self) -> int:
         is_first_walk = not self._has_guessed
@@ -166,16 +174,22 @@ class Explorer:
         tensors = self._served(stage, kind, numbers)
         if tensors is None:
             steered = (x if at in stage.steering else Tensor(x.element, x.shape) for at, x in enumerate(inputs))
-            tensors = Tensors(zip(stage.inputs, steered))
+            tensors = Sketch(zip(stage.inputs, steered))
             try:
                 stage.add_shapes(tensors)
+                if not all(x in tensors or x.is_constant for x in stage.outputs):
+                    raise ExecutionError("the shapes follow from too many values")
             except ExecutionError as error:
                 raise self._misfits.setdefault((stage, kind, tuple(numbers)), error) from None
-            if len(self._planned[stage]) < _MOST_PLANS:
+            if self._has_room(stage):
                 plan = stage.new_plan(arrays, numbers)
                 self._planned[stage].append(_Planned(plan, kind, inputs, self._recorded(plan, kind)))
         self._seen[stage].add(tuple(numbers))
         return [tensors[x] for x in stage.outputs]
+
+    def _has_room(self, stage: GraphStage) -> bool:
+        refused = sum(isinstance(each.outcome, NotCompiled) for each in self._planned[stage])
+        return max(refused, len(self._planned[stage]) - refused) < _MOST_PLANS
 
     def _served(self, stage: GraphStage, kind: Kind, numbers: list[int]) -> Tensors | None:
         for each in self._planned[stage]:
@@ -190,14 +204,11 @@ class Explorer:
         except NotCompiled as refusal:
             return refusal
 
-    def _scan(self, stage: GraphStage, planned: _Planned, position: int) -> None:
-        """Try both ends of each stretch of values that no plan serves, for one of the stage's numbers."""
+    def _scan(self, stage: GraphStage, planned: _Planned, positions: Sequence[int]) -> None:
+        """Try both ends of each stretch of values that no plan serves, for numbers that have changed together."""
         example = stage.numbers_of([tensor.stand_in() for tensor in planned.example])
-        changed = planned.plan.changing(example, position)
-        if changed is None:
-            return
-        is_extent = position < sum(planned.kind[0])
-        candidates = map(changed, _SCANNED[-_SCANNED.start :] if is_extent else _SCANNED)
+        is_extent = positions[0] < sum(planned.kind[0])
+        candidates = map(planned.plan.changing(example, set(positions)), range(1 if is_extent else -8, _LAST_SCANNED))
         misfits = 0
         for is_served, group in groupby(candidates, lambda x: self._served(stage, planned.kind, x) is not None):
             stretch = list(group)
@@ -208,6 +219,10 @@ class Explorer:
                     misfits += 1
             if misfits >= _MOST_MISFITS_IN_A_SCAN:
                 return
+
+
+def _holding(tensor: Tensor, numbers: Sequence[int]) -> Tensor:
+    return Tensor.holding(np.array(numbers).astype(tensor.dtype).reshape(tensor.shape), tensor.element)
 
 
 def _without_values(tensors: Sequence[Tensor], changed: Sequence[bool] | None = None) -> list[Tensor]:

@@ -15,6 +15,7 @@ LADDER = (
 """Extents, each a quarter or less above the last while they are small."""
 _TYPICAL = 64
 _MOST_SUMS_TRIED = 24
+_RANK_OF_A_CACHE = 3
 _BATCH = "batch"
 
 Extent = tuple[int, int]
@@ -41,20 +42,32 @@ class Sampler:
         self._tried: dict[tuple[Shape, ...], bool] = {}
 
     def sweep(self, examples: Sequence[Sequence[Shape]]) -> list[list[Shape]]:
-        """Those that fitted: the examples, and what one group at a time can be changed to."""
+        """Those that fitted: the examples, which must fit, and what one group at a time can be changed to."""
         extents = [extent for group in self._groups.values() for extent in group]
+        self._join_lengths_to_batch()
+        self._tried |= dict.fromkeys(map(tuple, examples), True)
         seeds = [{(at, axis): shapes[at][axis] for at, axis in extents} for shapes in examples]
-        seeds = [seed for seed in seeds if self._try(seed)] or list(self._first_fit())
+        seeds = seeds or list(self._first_fit())
         for seed in seeds:
             self._find_sum(seed)
-            for key in sorted(self._groups, key=lambda key: key == _BATCH):
-                group = self._groups[key]
+            groups = sorted(self._groups.values(), key=lambda group: group is self._groups.get(_BATCH))
+            for corner in product((None, 1, 0), repeat=min(len(groups), 3)):
+                self._try(seed | {x: size for size, group in zip(corner, groups) for x in group if size is not None})
+            for group in groups:
                 alike = [extent for extent in extents if seed[extent] == seed[group[0]]]
                 for size in self._ladder(group[0]):
                     self._try(seed | dict.fromkeys(group, size)) or self._try(seed | dict.fromkeys(alike, size))
-            for corner in product((1, 0, 2), repeat=min(len(self._groups), 3)):
-                self._try(seed | {x: size for size, group in zip(corner, self._groups.values()) for x in group})
+            for corner in product((1, 0, 2), repeat=min(len(groups), 3)):
+                self._try(seed | {x: size for size, group in zip(corner, groups) for x in group})
         return [list(shapes) for shapes, fitted in self._tried.items() if fitted]
+
+    def _join_lengths_to_batch(self) -> None:
+        """A vector beside batched inputs has an entry for each of the batch, if the model takes that."""
+        vectors = self._groups.get(((DYNAMIC,), 0), [])
+        if vectors and _BATCH in self._groups and len(self._groups) > 2:
+            seed = {x: min(_TYPICAL, self._limit(x)) for group in self._groups.values() for x in group}
+            if self._try(seed | dict.fromkeys([*self._groups[_BATCH], *vectors], 1)):
+                self._groups[_BATCH] += self._groups.pop(((DYNAMIC,), 0))
 
     def _first_fit(self) -> Iterator[Sizes]:
         """With a batch of 1, and one size for all other extents, or for those of the first input."""
@@ -91,8 +104,14 @@ class Sampler:
             for at, shape in enumerate(self._declared)
         )
         if shapes not in self._tried:
-            self._tried[shapes] = all(size <= self._limit(x) for x, size in sizes.items()) and self._fits(list(shapes))
+            self._tried[shapes] = self._is_usual(sizes) and self._fits(list(shapes))
         return self._tried[shapes]
+
+    def _is_usual(self, sizes: Sizes) -> bool:
+        """A cache starts empty. Each other way of being empty is a class of its own, and would crowd out those used."""
+        filled = [*self._groups.get(_BATCH, ()), *(x for x in sizes if len(self._declared[x[0]]) < _RANK_OF_A_CACHE)]
+        filled += [x for x in sizes if x[0] == 0]
+        return all(sizes[x] for x in filled) and all(size <= self._limit(x) for x, size in sizes.items())
 
 
 def _summed(sizes: Sizes, longer: Extent, by: Extent) -> Sizes:

@@ -24,7 +24,7 @@ from onert_py.exec.stage import Stage, kind_of
 from onert_py.exec.stage_plan import StagePlan
 from onert_py.ir import DYNAMIC, Array, Node, Operand, Tensor
 from onert_py.ir.dims import MAX_EXTENT, Dim, atom_of, is_fixed, substituted, symbol
-from onert_py.ir.shapes import Tensors
+from onert_py.ir.shapes import Sketch, Tensors
 from onert_py.ir.size_class import SizeClass
 
 _MAX_ROUNDS = 3
@@ -102,7 +102,7 @@ class GraphStage(Stage):
         try:
             self.add_shapes(tensors)
         except ExecutionError:
-            self.add_shapes(self._input_tensors(inputs, numbers))  # the same error, in numbers
+            self.add_shapes(Sketch(self._input_tensors(inputs, numbers)))  # the same error, in numbers
             raise
 
     def _extents(self, inputs: Sequence[Array], numbers: list[int], varied: set[int]) -> list[int]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property, partial
 
 import numpy as np
@@ -71,18 +71,16 @@ class StagePlan(IPlan):
     def tensors_for(self, measures: Sequence[int]) -> Tensors:
         return self._sized(self._sizes(measures))
 
-    def changing(self, numbers: Sequence[int], position: int) -> Callable[[int], list[int]] | None:
-        """The numbers for other values at this position, with those that follow from it. None if it does itself."""
+    def changing(self, numbers: Sequence[int], positions: Collection[int]) -> Callable[[int], list[int]]:
+        """The numbers for another value at these positions, with those that follow from it."""
         sizes = {atom: numbers[at] for atom, at in self._positions.items()}
-        atom = next((atom for atom, at in self._positions.items() if at == position), None)
-        if atom is None:
-            return (
-                (lambda value: [*numbers[:position], value, *numbers[position + 1 :]])
-                if is_fixed(self._given[position])
-                else None
-            )
-        given = evaluator(self._given)
-        return lambda value: given(sizes | {atom: value})
+        atoms, given = [atom for atom, at in self._positions.items() if at in positions], evaluator(self._given)
+
+        def changed(value: int) -> list[int]:
+            following = given(sizes | dict.fromkeys(atoms, value))
+            return [value if at in positions else number for at, number in enumerate(following)]
+
+        return changed
 
     def _sizes(self, measures: Sequence[int]) -> Sizes:
         return Sizes(dict(zip(self._positions, measures[len(self.measures) :])))

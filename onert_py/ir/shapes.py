@@ -5,6 +5,7 @@ Each op's infer() is the only rule. It serves numbers, and Dims under a SizeClas
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -33,6 +34,9 @@ class Tensors(dict[Operand, Tensor]):
     rooms: Mapping[Operand, Shape] = {}
     """For an input that is updated in place, and the output that it becomes: the shape of their storage."""
 
+    most_values: float = math.inf
+    """Of a result that is evaluated."""
+
     def pitch(self, operand: Operand) -> int | None:
         return self.parts[operand].pitch if operand in self.parts else None
 
@@ -58,7 +62,14 @@ class Tensors(dict[Operand, Tensor]):
         """
         for node in nodes:
             if self.has_inputs_of(node):
-                self.update(zip(node.outputs, _outputs(node, self.inputs_of(node), node in arithmetic)))
+                outputs = _outputs(node, self.inputs_of(node), node in arithmetic, self.most_values)
+                self.update(zip(node.outputs, outputs))
+
+
+class Sketch(Tensors):
+    """For seeing whether shapes fit, which a mask of gigabytes need not be computed for."""
+
+    most_values = 1 << 16
 
 
 def output_shapes(graph: Graph, shapes: Sequence[Shape]) -> list[Shape | None]:
@@ -143,14 +154,16 @@ def _on_dims() -> Iterator[None]:
         raise
 
 
-def _outputs(node: Node, inputs: Inputs, is_arithmetic: bool) -> list[Tensor]:
+def _outputs(node: Node, inputs: Inputs, is_arithmetic: bool, most_values: float = math.inf) -> list[Tensor]:
     """None at all if only a run can tell their shapes."""
     op = node.op
     has_values = is_function(node) and (not op.reads_values or all(x.values is not None for x in inputs if x))
     is_symbolic = any(x and x.is_symbolic for x in inputs)
     if has_values and not is_symbolic:
         if not op.data_dependent:
-            require_within_limits(node, node.infer(inputs))
+            require_within_limits(node, outputs := node.infer(inputs))
+            if any(x.size > most_values for x in outputs):
+                return outputs
         return [Tensor.holding(data, out.element) for out, data in zip(node.outputs, node.evaluate(inputs))]
     if has_values and (is_arithmetic or op.keeps_values):
         return _symbolic_values(node, inputs)

@@ -100,7 +100,9 @@ class DiskCache:
         if size > self._max_bytes:
             raise OSError
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        _require_private(self.folder.stat())
+        _require_private(status := self.folder.stat())
+        if not status.st_mode & stat.S_IWUSR:  # root would be let through
+            raise PermissionError
         if self._room is None or self._room < size:
             self._room = self._evict_oldest(needed=size + self._max_bytes // 8)  # so as to look seldom
         write_atomically(self.folder / name, *parts, mode=0o644)

@@ -8,7 +8,7 @@ import pytest
 import onert_py
 from onert_py.backends.cpu.flow import native_loop, storage
 from onert_py.backends.cpu.host import host_target
-from onert_py.exec import Execution
+from onert_py.exec import control
 from tests.backends.cpu.machines import Setup, guarded_memory
 from tests.cases.control import accumulator, repeat
 from tests.support.cases import assert_same, case_names, make_case
@@ -84,7 +84,7 @@ def rows(count, width, passes=None):
 @pytest.fixture
 def python_passes():
     """Counts the graphs that Python calls."""
-    with patch.object(Execution, "call", autospec=True, side_effect=Execution.call) as call:
+    with patch.object(control, "raise_if_stopped", wraps=control.raise_if_stopped) as call:
         yield call
 
 
@@ -131,7 +131,7 @@ def test_variables_are_put_back_before_python_takes_over():
 def test_whiles_of_tflite_need_python_only_to_begin(name, python_passes):
     case = make_case(name)
     onert_py.Session(case.model, "cpu").run(case.inputs)
-    assert python_passes.call_count == 1
+    assert not python_passes.called
 
 
 def filling(steps, spelling):
@@ -160,5 +160,5 @@ def test_a_buffer_is_filled_in_place(spelling, python_passes):
     model, x = filling(50, spelling), RNG.standard_normal((50, 8), np.float32)
     with guarded_memory(), patch.object(storage, "whole_copy", wraps=storage.whole_copy) as copy:
         assert_same(onert_py.Session(model, "cpu").run([x]), litert(model)([x]), 1e-5)
-    assert python_passes.call_count == 1
+    assert not python_passes.called
     assert sum(call.args[0].shape == x.shape for call in copy.call_args_list) == 1, "only before the first pass"
