@@ -73,5 +73,18 @@ def dequantizing_gather(speller: Speller, op: Gather, table: Term, indices: Term
         blocks = speller.constant(np.arange(data.shape[scales.axis]) // scales.block_size)
         return rows.take(blocks, scales.axis - data.ndim)
 
-    values = speller.apply(op, Term(Operand.constant(data, Element(data.dtype)), speller), indices)
-    return (values.cast(FLOAT32) - picked(scales.zero_points)) * picked(scales.scales)
+    return (_picked_rows(speller, op, data, indices) - picked(scales.zero_points)) * picked(scales.scales)
+
+
+def _picked_rows(speller: Speller, op: Gather, table: Array, indices: Term) -> Term:
+    """As floats. Values of four bits are kept two to a byte: a row's first half below its second."""
+
+    def picked(rows: Array) -> Term:
+        return speller.apply(op, Term(Operand.constant(rows, Element(rows.dtype)), speller), indices).cast(FLOAT32)
+
+    if table.ndim < 2 or table.shape[-1] % 2 or not table.size or int(table.max()) - int(least := table.min()) > 15:
+        return picked(table)
+    first, second = np.split((table - least).astype(np.uint8), 2, axis=-1)
+    pairs = picked(first | second << 4)
+    upper = (pairs * (1 / 16)).unary("Floor")
+    return speller.concat([pairs - upper * 16, upper], -1) + int(least)

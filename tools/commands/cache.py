@@ -38,10 +38,8 @@ def described() -> Report:
         "entries": sum(map(len, sizes.values())),
         "bytes": sum(map(sum, sizes.values())),
         "bound_bytes": bound_bytes(),
-        "backends": {
-            name: {"entries": len(each), "bytes": sum(each), "bound_bytes": bound_bytes(name)}
-            for name, each in sizes.items()
-        },
+        "backends": {name: {"entries": len(each), "bytes": sum(each)} for name, each in sizes.items()},
+        "bounds": {name: bound_bytes(name) for name in SECTIONS},
     }
     nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
