@@ -83,6 +83,8 @@ class _Linked:
         self._registers = HOST.allocate(fields["registers"]).view(np.int64)
         self._parameters = np.array(fields["parameters"], np.intp) // 8
         variables = [execution.variables[name].ctypes.data for name in fields["variables"]]
+        self._restored = [execution.variables[name] for name in fields["variables"] if plan.rerun and self._guards]
+        """A stage that is run a second time must find them as they were."""
         stores = [fixed[area] for area in sorted(fixed) if area < 0]
         first = [fixed[CODE], fixed[WEIGHTS], 0, 0, *(0 for _ in plan.buffers)]
         self._addresses = np.array([*first, *variables, *stores], np.int64)
@@ -101,12 +103,15 @@ class _Linked:
             self._follow(measures, addresses)
         if self._start:
             self._start()
+        saved = self._restored and [variable.copy() for variable in self._restored]
         for leader, _, _, flag, complaint in self._launches:
             leader.call()
             if flag is not None and self._temporaries[flag]:
                 raise ExecutionError(complaint)
         if self._guards and (number := self._registers.item(0)):
             self._registers[:2] = 0  # the status, and where to resume
+            for variable, values in zip(self._restored, saved):
+                variable[...] = values
             if self._plan.rerun:
                 raise Unexplained(partial(self._plan.rerun, self._execution))
             raise ExecutionError(self._guards[number - 1])

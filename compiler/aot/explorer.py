@@ -12,7 +12,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from onert_py.backends.bulk.recorder import NotCompiled, Recorder
-from onert_py.compiler.aot.samples import LADDER
+from onert_py.compiler.aot.samples import LADDER, Misfit
 from onert_py.errors import ExecutionError
 from onert_py.exec.dynamic_step import DynamicStep
 from onert_py.exec.execution import CompiledModel
@@ -58,16 +58,19 @@ class Explorer:
         """Why the first shapes that did not fit did not."""
 
     def fits(self, shapes: Sequence[Shape]) -> bool:
+        return not self.plan(shapes)
+
+    def plan(self, shapes: Sequence[Shape]) -> Misfit | None:
         """Plan for inputs of these shapes, if the model takes them."""
         graph, self._guessed = self._model.main, []
         try:
             self._walk(graph, [Tensor(x.element, shape) for x, shape in zip(graph.inputs, shapes)])
         except ExecutionError as error:
             self.error = self.error or error
-            return False
+            return error if isinstance(error, Misfit) else Misfit()
         finally:
             self._has_guessed |= bool(self._guessed)
-        return True
+        return None
 
     def complete(self, fitting: Sequence[Sequence[Shape]]) -> None:
         """Guess some more, and then look for classes that lie between the sizes which were tried."""
@@ -180,7 +183,7 @@ class Explorer:
                 if not all(x in tensors or x.is_constant for x in stage.outputs):
                     raise ExecutionError("the shapes follow from too many values")
             except ExecutionError as error:
-                raise self._misfits.setdefault((stage, kind, tuple(numbers)), error) from None
+                raise self._misfits.setdefault((stage, kind, tuple(numbers)), _misfit(error, stage, tensors)) from None
             if self._has_room(stage):
                 plan = stage.new_plan(arrays, numbers)
                 self._planned[stage].append(_Planned(plan, kind, inputs, self._recorded(plan, kind)))
@@ -219,6 +222,14 @@ class Explorer:
                     misfits += 1
             if misfits >= _MOST_MISFITS_IN_A_SCAN:
                 return
+
+
+def _misfit(error: ExecutionError, stage: GraphStage, reached: Tensors) -> Misfit:
+    misfit = Misfit(str(error))
+    if node := next((node for node in stage.nodes if not all(x in reached for x in node.outputs)), None):
+        misfit.operator = max(node.origin, default=-1)
+        misfit.extents = sorted({n for x in node.present_inputs if x.is_constant for n in x.tensor.shape if n > 1})
+    return misfit
 
 
 def _holding(tensor: Tensor, numbers: Sequence[int]) -> Tensor:

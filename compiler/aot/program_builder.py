@@ -110,7 +110,7 @@ def _sampled(graph: Graph, sizes: Sizes, explorer: Explorer) -> list[list[Shape]
     for example in sizes.examples:
         if not explorer.fits(example):
             raise OptionError(f"the model does not take the shapes {[list(x) for x in example]}: {explorer.error}")
-    fitting = Sampler(declared, sizes.limits or [None] * len(declared), explorer.fits).sweep(sizes.examples)
+    fitting = Sampler(declared, sizes.limits or [None] * len(declared), explorer.plan).sweep(sizes.examples)
     if not fitting and any(DYNAMIC in shape for shape in declared):
         cure = "give some that do, as in --shape_run '[0, [1, 576]]'"
         raise OptionError(f"none of the input shapes that were tried fit the model ({explorer.error}); {cure}")

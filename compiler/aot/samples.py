@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 
+from onert_py.errors import ExecutionError
 from onert_py.ir import DYNAMIC, Shape
 
 LADDER = (
@@ -16,6 +18,7 @@ LADDER = (
 _TYPICAL = 64
 _MOST_SUMS_TRIED = 24
 _RANK_OF_A_CACHE = 3
+_STRIDES = 1, 2, 4, 8, 16
 _BATCH = "batch"
 
 Extent = tuple[int, int]
@@ -23,29 +26,36 @@ Extent = tuple[int, int]
 Sizes = dict[Extent, int]
 
 
+class Misfit(ExecutionError):
+    """The shapes fit up to some operator, whose constants have these extents."""
+
+    operator = -1
+    extents: Sequence[int] = ()
+
+
 class Sampler:
-    """`fits` plans for the inputs' shapes, if the model takes them. `limits` are the largest, where there are any.
+    """`plan` plans for the inputs' shapes, if the model takes them. `limits` are the largest, where there are any.
 
     Extents in the same place of inputs that are declared alike are taken to change together.
     """
 
     def __init__(
-        self, declared: Sequence[Shape], limits: Sequence[Shape | None], fits: Callable[[list[Shape]], bool]
+        self, declared: Sequence[Shape], limits: Sequence[Shape | None], plan: Callable[[list[Shape]], Misfit | None]
     ) -> None:
-        self._declared, self._limits, self._fits = declared, limits, fits
+        self._declared, self._limits, self._plan = declared, limits, plan
         self._groups: dict[object, list[Extent]] = {}
         for at, shape in enumerate(declared):
             for axis in (axis for axis, extent in enumerate(shape) if extent == DYNAMIC):
                 self._groups.setdefault(_BATCH if axis == 0 < len(shape) - 1 else (shape, axis), []).append((at, axis))
         self._sum: tuple[Extent, Extent] | None = None
         """An extent that is longer than its group by another, as a mask is by the cache."""
-        self._tried: dict[tuple[Shape, ...], bool] = {}
+        self._tried: dict[tuple[Shape, ...], Misfit | None] = {}
 
     def sweep(self, examples: Sequence[Sequence[Shape]]) -> list[list[Shape]]:
         """Those that fitted: the examples, which must fit, and what one group at a time can be changed to."""
         extents = [extent for group in self._groups.values() for extent in group]
         self._join_lengths_to_batch()
-        self._tried |= dict.fromkeys(map(tuple, examples), True)
+        self._tried |= dict.fromkeys(map(tuple, examples))
         seeds = [{(at, axis): shapes[at][axis] for at, axis in extents} for shapes in examples]
         seeds = seeds or list(self._first_fit())
         for seed in seeds:
@@ -59,7 +69,7 @@ class Sampler:
                     self._try(seed | dict.fromkeys(group, size)) or self._try(seed | dict.fromkeys(alike, size))
             for corner in product((1, 0, 2), repeat=min(len(groups), 3)):
                 self._try(seed | {x: size for size, group in zip(corner, groups) for x in group})
-        return [list(shapes) for shapes, fitted in self._tried.items() if fitted]
+        return [list(shapes) for shapes, misfit in self._tried.items() if not misfit]
 
     def _join_lengths_to_batch(self) -> None:
         """A vector beside batched inputs has an entry for each of the batch, if the model takes that."""
@@ -81,12 +91,24 @@ class Sampler:
                 if self._try(seed):
                     yield seed
                     return
+            if size == _TYPICAL and (mended := self._mended(ones | {x: min(size, self._limit(x)) for x in free})):
+                yield mended
+                return
+
+    def _mended(self, seed: Sizes) -> Sizes | None:
+        """An extent that is declared dynamic may have to match some weights, perhaps after a stride."""
+        for _ in self._groups:
+            if misfit := self._misfit(seed):
+                sizes = [extent * stride for extent in misfit.extents for stride in _STRIDES]
+                others = [seed | dict.fromkeys(group, size) for group in self._groups.values() for size in sizes]
+                seed = max([seed, *others], key=lambda each: x.operator if (x := self._misfit(each)) else math.inf)
+        return None if self._misfit(seed) else seed
 
     def _find_sum(self, seed: Sizes) -> None:
         free = [group for key, group in self._groups.items() if key != _BATCH]
         sums = [(x, other[0]) for group in free for x in group[:3] for other in free if other is not group]
         if not (self._sum or self._try(seed)):
-            self._sum = next((each for each in sums[:_MOST_SUMS_TRIED] if self._try_as_is(_summed(seed, *each))), None)
+            self._sum = next((each for each in sums[:_MOST_SUMS_TRIED] if not self._misfit(_summed(seed, *each))), None)
 
     def _ladder(self, extent: Extent) -> list[int]:
         return sorted({min(size, self._limit(extent)) for size in LADDER}, key=lambda size: size == 0)
@@ -96,15 +118,15 @@ class Sampler:
         return limits[extent[1]] if limits and limits[extent[1]] != DYNAMIC else LADDER[-1]
 
     def _try(self, sizes: Sizes) -> bool:
-        return (self._sum is not None and self._try_as_is(_summed(sizes, *self._sum))) or self._try_as_is(sizes)
+        return (self._sum is not None and not self._misfit(_summed(sizes, *self._sum))) or not self._misfit(sizes)
 
-    def _try_as_is(self, sizes: Sizes) -> bool:
+    def _misfit(self, sizes: Sizes) -> Misfit | None:
         shapes = tuple(
             tuple(sizes.get((at, axis), extent) for axis, extent in enumerate(shape))
             for at, shape in enumerate(self._declared)
         )
         if shapes not in self._tried:
-            self._tried[shapes] = self._is_usual(sizes) and self._fits(list(shapes))
+            self._tried[shapes] = self._plan(list(shapes)) if self._is_usual(sizes) else Misfit()
         return self._tried[shapes]
 
     def _is_usual(self, sizes: Sizes) -> bool:

@@ -27,13 +27,15 @@ _MOST_CUTS_OF_A_GRAPH = 16
 _MOST_BYTES = 64 << 20
 """Of code, tables and small constants, all of which every start reads."""
 _LEAST_STORED_BYTES = 64 << 10
+_MOST_SAVED_BYTES = 16 << 10
+"""Explaining a guard runs its stage a second time, so each run of a stored plan saves the variables first."""
 
 
 class Growth:
     """It changes the Program's description in place."""
 
     def __init__(self, model: CompiledModel, program: Program, stores: Stores) -> None:
-        self.executors = model.executors
+        self.executors, self._variables = model.executors, model.variables
         self._name, self._description = program.name, program.description
         (self._cuts,) = self._description["graphs"].values()
         self._numbers = {graph: number for number, graph in enumerate(model.executors)}
@@ -61,7 +63,8 @@ class Growth:
         if cut and len(plans := cut["steps"][position]["plans"]) < MAX_PLANS and self.recorder.size < _MOST_BYTES:
             with suppress(NotCompiled):
                 fields = self.recorder.plan(plan, kind_of(inputs, numbers))
-                if not (fields["guards"] and fields["variables"]):  # explaining a guard runs the stage a second time
+                state_bytes = sum(self._variables[name].nbytes for name in fields["variables"])
+                if not fields["guards"] or state_bytes <= _MOST_SAVED_BYTES:
                     plans.append(fields)
                     return plan, self.program()
         return plan, None

@@ -17,9 +17,11 @@ import pytest
 from onert_py import ExecutionError, Session, compiling, litert, ort
 from onert_py.cache import programs
 from onert_py.source import Source
+from tests.cases.control import handle
 from tests.support.cases import assert_same, case_names, make_case
 from tests.support.depth import sample
 from tests.support.graphs import backends_of, chain
+from tests.support.models import ModelBuilder, T, const
 from tests.support.onnx_text import parse
 from tests.support.samples import DIGITS, ROOT, accumulator, cached_dense
 
@@ -92,6 +94,25 @@ def test_a_bad_index_is_explained_as_in_the_first_session():
         messages.append(str(error.value))
         assert np.array_equal(session.run([X, [1]])[0], X[1:])
     assert messages[0] == messages[1]
+
+
+def test_a_run_that_fails_changes_the_state_once():
+    builder = ModelBuilder()
+    start, number = builder.subgraph()
+    start.add("ASSIGN_VARIABLE", [handle(start, "sum"), const(np.zeros(3, np.float32))], [])
+    builder.add("CALL_ONCE", [], [], "CallOnceOptions", init_subgraph_index=number)
+    x, index, variable = builder.input((3,)), builder.input((1,), np.int32), handle(builder, "sum")
+    total = builder.add("ADD", [builder.add("READ_VARIABLE", [variable], T((3,))), x], T((3,)), "AddOptions")
+    builder.add("ASSIGN_VARIABLE", [variable, total], [])
+    model = builder.build(builder.add("GATHER", [total, index], T((1,)), "GatherOptions"))
+
+    def total_after_a_failure(backend):
+        session = Session(model, backend)
+        with pytest.raises(ExecutionError):
+            session.run([X[0], [3]])
+        return session.run([X[0], [2]])[0].tolist()
+
+    assert [total_after_a_failure(backend) for backend in ("reference", "cpu", "cpu")] == [[6]] * 3
 
 
 def test_state_starts_afresh_and_signatures_are_cached_too():

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
+from onnx import numpy_helper
 
 from onert_py import ExecutionError
 from onert_py.backends.cpu import host
@@ -48,6 +49,14 @@ def test_any_length_runs(name, tmp_path):
     session = trusted(compiled(model, tmp_path / "package"))
     assert session.inputs[0].shape == (1, -1, 8)
     assert_agree(session, model, map(rows, (1, 2, 3, 9, 64, 65, 777, 20_001)))
+
+
+def test_extents_that_the_weights_decide_are_found(tmp_path):
+    model = parse("g (float[A, B, C] x) => (float[A, 3, 37] y) { c = Conv<strides = [2]>(x, w) y = Add(c, positions) }")
+    for name, shape in (("w", (3, 11, 2)), ("positions", (3, 37))):
+        model.graph.initializer.append(numpy_helper.from_array(np.ones(shape, np.float32), name))
+    model = model.SerializeToString()
+    assert_agree(trusted(compiled(model, tmp_path / "package")), model, [{"x": np.ones((1, 11, 74), np.float32)}])
 
 
 def test_a_limit_is_enforced(tmp_path):
