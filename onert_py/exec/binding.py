@@ -128,8 +128,8 @@ class Binding:
 
     def _settle(self) -> None:
         """Sizes that repeat are run as fixed ones are: copying the ends costs less than binding for each run."""
-        results = {end.buffer for end in self._plan.output_ends if end}
-        if not self._plan.updated_buffers and sum(self._measures[at] for at in results) < MOST_COPIED_BYTES:
+        ends = {end.buffer for end in (*self._plan.input_ends, *self._plan.output_ends) if end}
+        if not self._plan.updated_buffers and sum(self._measures[at] for at in ends) < MOST_COPIED_BYTES:
             self._arena.recyclers.clear()
             self._place(MAX_ARENA_BYTES)
 

@@ -16,7 +16,7 @@ MAX_ARENA_BYTES = 1 << 36
 EXCHANGED_BYTES = 32 << 10
 """From this size on it is quicker to hand a tensor's buffer over than to copy its values."""
 MOST_COPIED_BYTES = 4 << 20
-"""Of results. Below this it is quicker still to copy, if that spares binding for each run."""
+"""Of inputs and results. Below this it is quicker still to copy, if that spares binding for each run."""
 
 
 class BufferPlan(NamedTuple):

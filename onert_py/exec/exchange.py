@@ -73,7 +73,7 @@ class Recycler:
         label = _labels.get(id(array.base))
         if label and label.used == array.nbytes and array.flags.c_contiguous:
             return array, label.address
-        if _has_slack(array):
+        if _can_be_read_past(array):
             return array, array.ctypes.data
         content, address = self.buffer(array.nbytes)
         np.ndarray(array.shape, array.dtype, content)[...] = array
@@ -86,19 +86,22 @@ def updatable(array: Array, room: Shape) -> tuple[Array, int]:
     if label and label.room == room:
         assert isinstance(array.base, np.ndarray)
         return array.base[label.start :], label.address
-    if array.shape == room and array.flags.carray and (_has_slack(array) or _ends_early_in_a_page(array)):
+    if array.shape == room and array.flags.carray and _can_be_read_past(array):
         return array, array.ctypes.data
     block = _Block(math.prod(room) * array.itemsize, room)
     np.ndarray(room, array.dtype, block.content)[tuple(map(slice, array.shape))] = array
     return block.content, block.label.address
 
 
+def _can_be_read_past(array: Array) -> bool:
+    return array.flags.c_contiguous and array.flags.aligned and (_ends_early_in_a_page(array) or _has_slack(array))
+
+
 def _has_slack(array: Array) -> bool:
     owner = owner_of(array)
     if not isinstance(owner, np.ndarray) or owner.nbytes < array.nbytes + HOST_SLACK or not owner.flags.owndata:
         return False
-    is_plain = array.flags.c_contiguous and array.flags.aligned
-    return is_plain and array.ctypes.data + array.nbytes + HOST_SLACK <= owner.ctypes.data + owner.nbytes
+    return array.ctypes.data + array.nbytes + HOST_SLACK <= owner.ctypes.data + owner.nbytes
 
 
 def _ends_early_in_a_page(array: Array) -> bool:

@@ -75,8 +75,8 @@ class GraphStage(Stage):
         """A model of fixed shapes keeps its ends in the arena and is bound once, unless copying them costs far more."""
         if not (self.binds_cheaply and is_fixed(size)):
             return self.binds_cheaply
-        results = filter(is_fixed, (tensors[operand].nbytes for operand in self.outputs))
-        return size >= EXCHANGED_BYTES and (not self.is_whole_model or sum(results) >= MOST_COPIED_BYTES)
+        ends = filter(is_fixed, (tensors[operand].nbytes for operand in (*self.inputs, *self.outputs)))
+        return size >= EXCHANGED_BYTES and (not self.is_whole_model or sum(ends) >= MOST_COPIED_BYTES)
 
     def new_plan(self, inputs: Sequence[Array], numbers: list[int], is_observed: bool = False) -> StagePlan:
         kind = kind_of(inputs, numbers, is_observed)
