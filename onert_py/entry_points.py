@@ -20,6 +20,7 @@ from onert_py.exec.execution import Execution, IExecutor, RunnableModel
 from onert_py.interface import TensorInfo
 from onert_py.options import Options
 from onert_py.source import Content, Source
+from onert_py.support.extensions import EXTENSIONS
 from onert_py.support.fork_safety import delaying_fork, fork_safe
 
 if TYPE_CHECKING:
@@ -100,7 +101,7 @@ class EntryPoints:
 
     def _other(self, name: str) -> EntryPoint:
         """Arguments that point at tensors or operators of the first graph mean nothing in this one."""
-        pins = {key: x for key, x in self.options.op_backends.items() if isinstance(key, str)}
+        pins: dict[int | str, str] = {key: x for key, x in self.options.op_backends.items() if isinstance(key, str)}
         arguments = {**self._arguments, **dict.fromkeys(_OF_ONE_GRAPH), "signature": name, "op_backends": pins or None}
         compiled, execution, seconds = self._obtain(arguments, partial(self._read_other, pins))
         execution.release()
@@ -151,7 +152,7 @@ class EntryPoints:
         return self._cache.keep(key, compiled, options) if key and "cpu" in backends else compiled, execution, seconds
 
     def _key(self, arguments: Arguments) -> str | None:
-        if all(arguments[name] in ((), [], False) for name in _NEVER_CACHED):
+        if not EXTENSIONS and all(arguments[name] in ((), [], False) for name in _NEVER_CACHED):
             with suppress(OptionError):  # the model's own keys may complete them
                 if applies_to(_resolved(arguments, {})):
                     return self._cache.key(arguments)

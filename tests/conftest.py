@@ -24,6 +24,7 @@ def program_cache(tmp_path, monkeypatch):
     (root / "cpu").symlink_to(kernels)
     monkeypatch.setenv("ONERT_PY_CACHE", str(root))
     monkeypatch.setattr(entry_points, "applies_to", applies_to)
+    monkeypatch.setattr(entry_points, "EXTENSIONS", [])  # the manual's examples add converters
     return root / "programs"
 
 

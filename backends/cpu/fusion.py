@@ -71,8 +71,8 @@ class FrameFusion(CpuFusion):
     def rewrite(self, node: Node, links: Links) -> list[Node] | None:
         if not _is_elementwise(node) or node.output.element != FLOAT32:
             return None
-        image, *others = [x for x in node.present_inputs if not x.is_constant] or [None]
-        feeder = None if others else self._feeder(image, node, links)
+        images = [x for x in node.present_inputs if not x.is_constant]
+        feeder = self._feeder(images[0], node, links) if len(images) == 1 else None
         if not feeder or not isinstance(op := feeder.op, FitFrame) or not _same_shape(feeder.output, node.output):
             return None
         constants = (x.tensor for each in members_of(node) for x in each.present_inputs if x.is_constant)

@@ -25,6 +25,7 @@ def remembered(source: Source, purpose: object, make: Callable[[], Value], afres
     """What `make` finds in the model. It must tell the source of each file that it reads."""
     disk, key = DiskCache(PROGRAMS), f"{release()} {source.name} {purpose}"
     stored = disk.get(key) if source.name and not afresh else None
+    value: Any
     files, value = pickle.loads(stored) if stored else (None, None)
     if files is None or not source.matches(files):
         value = make()

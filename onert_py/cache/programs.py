@@ -7,7 +7,6 @@ import pickle
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
@@ -32,15 +31,14 @@ from onert_py.support.disk_cache import PROGRAMS, DiskCache, name_of
 if TYPE_CHECKING:
     from onert_py.backends.cpu.runtime.pool import ThreadPool
 
+_FREE_OPTIONS = "backends threads cpus spin strict fp16 deterministic workspace shares_weights"
 _UNPICKLABLE = pickle.PicklingError, TypeError, AttributeError, RecursionError
 
 
 def applies_to(options: Options) -> bool:
     """Only `cpu` makes Programs. Options for looking into the compiler need it to run."""
-    usual = Options(threads=options.threads, cpus=options.cpus, spin=options.spin, strict=options.strict)
-    settings = {"fp16": options.fp16, "deterministic": options.deterministic, "workspace": options.workspace}
-    is_cpu = options.backends in (("cpu",), ("cpu", "reference"))
-    return is_cpu and replace(options, backends=("cpu",), shares_weights=False) == replace(usual, **settings)
+    usual = Options(**{name: getattr(options, name) for name in _FREE_OPTIONS.split()})
+    return options == usual and options.backends in (("cpu",), ("cpu", "reference"))
 
 
 class ProgramCache:
@@ -90,7 +88,7 @@ class ProgramCache:
         except (OSError, *_UNPICKLABLE):
             return compiled
         graphs, threads = list(model.executors), _threads(options)
-        fields = {"files": files, "family": family, "pieces": pieces, "reads": [], "config": compiled.config}
+        fields: Fields = {"files": files, "family": family, "pieces": pieces, "reads": [], "config": compiled.config}
         fields |= {"signatures": compiled.signatures, "has_fallbacks": compiled.has_fallbacks}
         fields["initializers"] = list(map(graphs.index, model.initializing_graphs))
         description = {"cache": fields, "signatures": [_signature(compiled)], "graphs": {str(threads): {}}}

@@ -69,7 +69,8 @@ class ModelFile:
         return FileReader(self.source.content(), self._name)
 
     def _outline(self) -> _Outline:
-        reader, ends = self._new_reader(), {}
+        reader = self._new_reader()
+        ends: dict[tuple[int, int], Details] = {}
         for graph in {0, *reader.signature_graphs.values()}:
             with suppress(OnertError, IndexError):  # asking for it will report the damage
                 ends |= {(graph, at): reader.details(graph, at) for at in reader.inputs[graph] + reader.outputs[graph]}

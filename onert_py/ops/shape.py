@@ -72,7 +72,7 @@ class Range(Op):
         return np.arange(self.infer(start, limit, step)[0]) * step.data.item() + start.data.item()
 
 
-def _counts_exactly(first: np.floating[Any], last: int, delta: np.floating[Any]) -> bool:
+def _counts_exactly(first: Any, last: Any, delta: Any) -> bool:
     """Whether neither the limit nor its distance is rounded, so that integers can do the count."""
     exact = 1 << np.finfo(first.dtype).nmant
     return bool(abs(delta) == 1 and first.is_integer() and abs(first) <= exact and -exact <= last <= exact)

@@ -14,9 +14,12 @@ import numpy as np
 import onnx
 import pytest
 
-from onert_py import ExecutionError, Session, compiling, litert, ort
+from onert_py import ExecutionError, Session, compiling, entry_points, litert, ort
 from onert_py.cache import programs
+from onert_py.loaders.tflite.operator import CONVERTERS, converts
+from onert_py.ops.elementwise import Unary
 from onert_py.source import Source
+from onert_py.support import extensions
 from tests.cases.control import handle
 from tests.support.cases import assert_same, case_names, make_case
 from tests.support.depth import sample
@@ -166,6 +169,14 @@ def test_options_have_entries_of_their_own():
     assert [first_value(model), first_value(model, outputs=[1])] == [1, -1]
     assert Session(model, input_shapes=[(4, 3)]).inputs[0].shape == (4, 3)
     assert set(backends_of(Session(model, config={"BACKENDS": "reference"}))) == {"reference"}
+
+
+def test_a_converter_of_another_package_is_always_asked(monkeypatch):
+    monkeypatch.setattr(extensions, "EXTENSIONS", entry_points.EXTENSIONS)
+    assert first_value(chain("NEG")) == -1
+    monkeypatch.setitem(CONVERTERS, "NEG", CONVERTERS["NEG"])
+    converts("NEG")(lambda operator: Unary("Abs"))
+    assert first_value(chain("NEG")) == 1
 
 
 def test_another_release_compiles_again(monkeypatch):

@@ -61,7 +61,7 @@ def execute(args: Namespace) -> Report:
         "package": str(args.output),
         **{key: description[key] for key in ("target", "architecture", "features")},
         "threads": list(map(int, description["graphs"])),
-        "bulk_ops": [op["operators"] for op in description.get("ops", description["signatures"])],
+        "bulk_ops": [op["operators"] for op in description.get("ops") or description["signatures"]],
         "not_compiled": list(package.not_compiled),
         "files": {name: len(content) for name, content in files.items()},
     }

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from onert_py.errors import UnsupportedError
 from onert_py.ir import Array, Element, Node, Op, Operand, Shape
 from onert_py.loaders.onnx.declare import declare_outputs
+from onert_py.support.extensions import note_if_foreign
 
 if TYPE_CHECKING:
     from onert_py.loaders.onnx.scope import Scope
@@ -151,6 +152,7 @@ BUNDLE_CONVERTERS: set[Converter] = set()
 
 def converts(*codes: str, domain: str = "", takes_bundles: bool = False) -> Callable[[Converter], Converter]:
     def register(converter: Converter) -> Converter:
+        note_if_foreign(converter)
         CONVERTERS.update({(domain, code): converter for code in codes})
         if takes_bundles:
             BUNDLE_CONVERTERS.add(converter)

@@ -16,6 +16,7 @@ from onert_py.loaders.tflite.options import BuiltinOptions
 from onert_py.loaders.tflite.schema import Schema
 from onert_py.ops.quantized import UNBOUNDED, Bounds
 from onert_py.ops.state import AssignVariable, ReadVariable
+from onert_py.support.extensions import note_if_foreign
 from onert_py.support.flexbuffer import decode_map
 
 if TYPE_CHECKING:
@@ -151,6 +152,7 @@ def converter_for(code: str) -> Converter | None:
 
 def converts(*codes: str) -> Callable[[Converter], Converter]:
     def register(converter: Converter) -> Converter:
+        note_if_foreign(converter)
         CONVERTERS.update(dict.fromkeys(codes, converter))
         return converter
 
