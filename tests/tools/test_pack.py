@@ -91,3 +91,13 @@ def test_external_weights_are_packed_and_kept_apart(cli):
     cli.text("pack", first, "-o", "one.zip")
     cli.text("pack", first, second, "--connect", "0:0:0=1:0:0", "-o", "two")
     assert [Session(package).run([[1, 1]])[0][0] for package in ("one.zip", "two")] == [2, 6]
+
+
+def test_made_up_inputs_keep_away_from_where_the_model_is_chaotic(cli):
+    """Below 0 it takes the sine of millions, which the last bit of the input decides."""
+    body = "n = Neg(x) r = Relu(n) large = Mul(r, k) s = Sin(large) y = Add(s, x)"
+    model = onnx_model(f"g (float[64] x) => (float[64] y) <float k = {{1e7}}> {{ {body} }}")
+    cli.text("pack", saved(model.SerializeToString(), "model.onnx"), "-o", "package", "--test_case")
+    with h5py.File("package/metadata/tc/input.h5") as file:
+        assert 0 <= file["value/0"][:].min() < 0.2
+    assert "passed" in cli.text("run", "package", "--check")

@@ -83,6 +83,7 @@ def _onnxruntime(job: PeerSetup) -> Feeder:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = job.threads
+    options.add_session_config_entry("session.x64quantprecision", str(int(job.exact)))  # else 8-bit sums may saturate
     session = onnxruntime.InferenceSession(job.path or job.model, options, ["CPUExecutionProvider"])
     names = [detail.name for detail in session.get_inputs()]
     return lambda feed: partial(session.run, None, dict(zip(names, feed)))

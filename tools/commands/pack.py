@@ -10,14 +10,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from onert_py.errors import ModelError, OptionError
-from onert_py.ir import Graph
+from onert_py.ir import Array, Graph
 from onert_py.loaders import Request
 from onert_py.loaders.formats import file_beside, load_bytes, model_format, read_file, read_model_file, unwrapped
 from onert_py.loaders.litertlm import is_litertlm
 from onert_py.loaders.manifest import manifest_files
 from onert_py.session import Session
+from onert_py.tools.accuracy.steady_inputs import steady_case
 from onert_py.tools.io.files import reading
-from onert_py.tools.io.inputs import add_input_arguments, read_feeds
+from onert_py.tools.io.inputs import Feed, add_input_arguments, read_feeds
 from onert_py.tools.io.packages import EXPECTED, INPUTS, require_new_package, write_package
 from onert_py.tools.io.tensor_files import h5_content
 from onert_py.tools.report import Report
@@ -55,10 +56,17 @@ def execute(args: Namespace) -> Report:
         write_package(Path(scratch, args.output.name), files)
         session = Session(Path(scratch, args.output.name), "reference")
     if args.test_case or args.input:
-        inputs = read_feeds(args, session)[0]
-        files |= {INPUTS: h5_content(inputs), EXPECTED: h5_content(session.run(inputs))}
+        inputs, outputs = _test_case(args, session)
+        files |= {INPUTS: h5_content(inputs), EXPECTED: h5_content(outputs)}
     write_package(args.output, files)
     return {"package": str(args.output), "files": list(files)}
+
+
+def _test_case(args: Namespace, session: Session) -> tuple[Feed, list[Array]]:
+    if not args.input:
+        return steady_case(session)
+    inputs = read_feeds(args, session)[0]
+    return inputs, session.run(inputs)
 
 
 def _read_model(path: Path) -> tuple[Graph, dict[str, bytes]]:
