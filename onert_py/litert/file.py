@@ -43,6 +43,9 @@ class ModelFile:
     def __reduce__(self) -> tuple[Any, ...]:
         return ModelFile, (self.content, self._name)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:  # pickle format 1
+        ModelFile.__init__(self, state["content"], state["_source"])
+
     @cached_property
     def reader(self) -> FileReader:
         """It holds the file's bytes in memory."""

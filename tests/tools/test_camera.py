@@ -58,7 +58,7 @@ def test_a_package_cannot_lose_its_camera_to_an_operator_without_code(cli):
         error = cli.error(
             "compile", DIGITS / "digits.tflite", "--camera", "rgb", "--frame_size", "8x8", "-o", "package"
         )
-    assert "native throughout" in error and not Path("package").exists()
+    assert "its own inputs" in error and not Path("package").exists()
 
 
 @pytest.mark.parametrize(
