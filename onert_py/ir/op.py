@@ -31,6 +31,8 @@ class Op(ABC):
     """`check` applies to every output, and not only to the first."""
     pure: ClassVar[bool] = True
     """False if the op touches state or runs other code: it is then never folded, dropped or reordered."""
+    aggregates: ClassVar[bool] = False
+    """It combines many values into few."""
     keeps_values: ClassVar[bool] = False
     """The output is the first input's values, in the same order."""
 

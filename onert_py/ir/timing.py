@@ -23,8 +23,7 @@ def timings(graph: Graph) -> dict[Node, Timing]:
     from_shapes, steering = following_from_shapes(graph), set[Operand]()
     decides_shapes = set()
     for node in reversed(graph.nodes):
-        is_evaluable = node in from_shapes or (is_shape_arithmetic(node) and all(map(_is_short, node.present_inputs)))
-        if is_evaluable and not steering.isdisjoint(node.outputs):
+        if (node in from_shapes or _is_short_arithmetic(node)) and not steering.isdisjoint(node.outputs):
             decides_shapes.add(node)
         steering.update(steering_inputs(node, Timing.BIND if node in decides_shapes else Timing.RUN))
     bound: set[Operand] = set()
@@ -58,6 +57,11 @@ def steering_inputs(node: Node, timing: Timing) -> list[Operand]:
     """The computed inputs whose values must be at hand when the node's stage is bound."""
     read = node.inputs if timing is Timing.BIND else map(node.optional_input, node.op.shape_inputs)
     return [x for x in read if x and not x.is_constant and node.op.reads_values]
+
+
+def _is_short_arithmetic(node: Node) -> bool:
+    """A count is better left to a kernel. Its stage then has a class for all counts, and not one for each mask."""
+    return is_shape_arithmetic(node) and not node.op.aggregates and all(map(_is_short, node.present_inputs))
 
 
 def _is_short(operand: Operand) -> bool:

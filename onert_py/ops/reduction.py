@@ -29,6 +29,7 @@ class Reduce(Op):
     """A key of REDUCTIONS."""
     keep_dims: bool = False
     shape_inputs = (1,)
+    aggregates = True
 
     @property
     def name(self) -> str:

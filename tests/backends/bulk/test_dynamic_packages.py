@@ -1,5 +1,6 @@
 """Packages whose shapes are only known in the run, against ONNX Runtime."""
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +50,12 @@ def test_any_length_runs(name, tmp_path):
     session = trusted(compiled(model, tmp_path / "package"))
     assert session.inputs[0].shape == (1, -1, 8)
     assert_agree(session, model, map(rows, (1, 2, 3, 9, 64, 65, 777, 20_001)))
+
+
+def test_any_small_mask_runs(tmp_path):
+    model = parse("g (bool[2, 3] x) => (int64[2, N] y) { y = NonZero(x) }").SerializeToString()
+    masks = ({"x": np.reshape(bits, (2, 3))} for bits in product((False, True), repeat=6))
+    assert_agree(trusted(compiled(model, tmp_path / "package")), model, masks)
 
 
 def test_extents_that_the_weights_decide_are_found(tmp_path):
