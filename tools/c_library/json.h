@@ -4,6 +4,8 @@
 
 #include "loader.h"
 
+#include <locale.h>
+
 typedef const char *Json; /* a value's first character, in text that ends with a zero */
 
 /* Goes through an array's values, or an object's keys. */
@@ -100,20 +102,13 @@ static Integers integers(Json array, int64_t least, int64_t most) {
     return list;
 }
 
-/* strtof would follow the program's locale. The text is a float's, so a double's errors vanish in the rounding. */
+/* Plain strtof would follow the program's locale. */
 static float real(Json number) {
-    double value = 0;
-    int64_t exponent = 0;
-    bool is_fraction = false;
-    const char *at = number + (*number == '-');
-    for (; (*at >= '0' && *at <= '9') || *at == '.'; at++) {
-        is_fraction |= *at == '.';
-        if (*at != '.') value = value * 10 + (*at - '0'), exponent -= is_fraction;
-    }
-    if (*at == 'e' || *at == 'E') exponent += integer(at + 1, -400, 400);
-    for (; exponent < 0; exponent++) value /= 10;
-    for (; exponent > 0; exponent--) value *= 10;
-    return *number == '-' ? -value : value;
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    require(plain, "the C locale");
+    float value = strtof_l(number, NULL, plain);
+    freelocale(plain);
+    return value;
 }
 
 static uint32_t code_unit(const char *digits) {

@@ -111,7 +111,7 @@ struct Pool { Routine *start, *work, *stop, *lead; Buffer block; size_t threads;
 
 typedef struct {
     int descriptor; /* while it is being opened */
-    Area file_mapping, code_mapping, areas[2];
+    Area file_mapping, code_copy, areas[2];
     char *description; /* until it is prepared */
     size_t signature_count, variable_count;
     Signature *signatures;

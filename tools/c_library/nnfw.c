@@ -3,7 +3,7 @@
 
 #include <semaphore.h>
 
-enum { API_VERSION = 0x01001e00 /* 1.30.0 */, MAX_DEFAULT_THREADS = 8 };
+enum { API_VERSION = 0x01001e00 /* 1.30.0 */ };
 typedef enum { EMPTY = 1, LOADED = 2, PREPARED = 4, RUNNING = 8, HAS_MODEL = LOADED | PREPARED | RUNNING } State;
 
 /* The thread behind nnfw_run_async. */
@@ -20,9 +20,9 @@ struct nnfw_session {
 };
 
 /* A macro, since a failure returns to the frame that called setjmp. */
-#define ENTER(session, states)                                \
-    if (!session) return NNFW_STATUS_UNEXPECTED_NULL;         \
-    onert_call = &session->call;                              \
+#define ENTER(session, states)                                  \
+    if (!session) return NNFW_STATUS_UNEXPECTED_NULL;           \
+    onert_call = &session->call;                                \
     if (setjmp(session->call.start)) return onert_call->status; \
     require_state(session, states, __func__)
 
@@ -33,7 +33,7 @@ static void require_state(const nnfw_session *session, int allowed, const char *
     if (session->state & allowed) return;
     const char *cure = allowed == EMPTY            ? "a session loads one model, so create another"
                        : session->state == EMPTY   ? "load a model first"
-                       : allowed == LOADED         ? "the session is prepared already"
+                       : allowed < PREPARED        ? "the session is prepared already"
                        : session->state == RUNNING ? "call nnfw_await first"
                                                    : "call nnfw_prepare first";
     onert_fail(NNFW_STATUS_INVALID_STATE, "%s is out of order: %s", function, cure);
@@ -166,14 +166,16 @@ NNFW_STATUS nnfw_set_input_tensorinfo(nnfw_session *session, uint32_t index, con
 }
 
 static bool lists(const char *list, const char *name) {
-    size_t size = strcspn(list, ";");
-    return (size == strlen(name) && !strncmp(list, name, size)) || (list[size] && lists(list + size + 1, name));
+    for (size_t size; *list; list += size + (list[size] == ';')) {
+        size = strcspn(list, ";");
+        if (size == strlen(name) && !strncmp(list, name, size)) return true;
+    }
+    return false;
 }
 
 NNFW_STATUS nnfw_set_available_backends(nnfw_session *session, const char *backends) {
     ENTER(session, LOADED);
     REQUIRE_GIVEN(backends);
-    if (strlen(backends) >= 32) FAIL("the list of backends must be under 32 bytes");
     if (!lists(backends, "cpu") && !lists(backends, "bulk"))
         FAIL("a package runs on the CPU, not on '%s'; add cpu to the list", backends);
     return NNFW_STATUS_NO_ERROR;
@@ -214,8 +216,7 @@ NNFW_STATUS nnfw_get_threads(nnfw_session *session, uint32_t *count) {
 static size_t default_threads(void) {
     const char *setting = getenv("NUM_THREADS");
     long asked = setting ? strtol(setting, NULL, 10) : 0;
-    size_t cores = onert_cores();
-    return asked > 0 ? (size_t)asked : cores < MAX_DEFAULT_THREADS ? cores : MAX_DEFAULT_THREADS;
+    return asked > 0 ? (size_t)asked : onert_cores();
 }
 
 static void reset_variables(Program *program) {

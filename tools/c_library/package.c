@@ -69,31 +69,34 @@ static Header checked_header(const char *name, const uint8_t *file, size_t size)
     return header;
 }
 
-static bool map(Area *mapping, size_t size, int protection, int flags, int descriptor, size_t offset) {
-    void *data = mmap(NULL, size, protection, MAP_PRIVATE | MAP_POPULATE | flags, descriptor, offset);
-    if (data != MAP_FAILED) *mapping = (Area){data, size};
-    return data != MAP_FAILED;
+static uint8_t *mapped(Area *mapping, size_t size, int protection, int flags, int descriptor) {
+    void *data = mmap(NULL, size, protection, MAP_PRIVATE | MAP_POPULATE | flags, descriptor, 0);
+    if (data == MAP_FAILED)
+        onert_fail(errno == ENOMEM ? NNFW_STATUS_OUT_OF_MEMORY : NNFW_STATUS_ERROR, "cannot map the package: %s",
+                   strerror(errno));
+    *mapping = (Area){data, size};
+    return data;
 }
 
 /* The file's own pages serve where the system forbids writing code, and a copy where the mount is noexec. */
-static uint8_t *runnable(Area *mapping, const uint8_t *file, int descriptor, size_t offset, size_t size) {
-    size_t before = offset % sysconf(_SC_PAGESIZE);
-    if (descriptor != NO_FILE && map(mapping, before + size, PROT_READ | PROT_EXEC, 0, descriptor, offset - before))
-        return mapping->data + before;
-    if (!map(mapping, size, PROT_READ | PROT_WRITE, MAP_ANONYMOUS, NO_FILE, 0))
-        onert_fail(NNFW_STATUS_OUT_OF_MEMORY, "there is not enough memory for the package's code; free some");
-    memcpy(mapping->data, file + offset, size);
-    __builtin___clear_cache((char *)mapping->data, (char *)mapping->data + size);
-    if (mprotect(mapping->data, size, PROT_READ | PROT_EXEC))
+static uint8_t *runnable(Area *copy, const uint8_t *file, int descriptor, size_t offset, size_t size) {
+    size_t start = offset - offset % sysconf(_SC_PAGESIZE);
+    int code = PROT_READ | PROT_EXEC, in_place = MAP_PRIVATE | MAP_FIXED;
+    uint8_t *pages = (uint8_t *)file + start;
+    if (descriptor != NO_FILE && mmap(pages, offset + size - start, code, in_place, descriptor, start) == pages)
+        return (uint8_t *)file + offset;
+    memcpy(mapped(copy, size, PROT_READ | PROT_WRITE, MAP_ANONYMOUS, NO_FILE), file + offset, size);
+    __builtin___clear_cache((char *)copy->data, (char *)copy->data + size);
+    if (mprotect(copy->data, size, code))
         FAIL("this system forbids running copied code (%s); load the package from a mount that allows programs",
              strerror(errno));
-    return mapping->data;
+    return copy->data;
 }
 
 static void open_content(Program *program, const char *name, const uint8_t *file, size_t size, int descriptor) {
     Header header = checked_header(name, file, size);
     size_t code_bytes = header.weights - header.code;
-    uint8_t *code = runnable(&program->code_mapping, file, descriptor, header.code, code_bytes);
+    uint8_t *code = runnable(&program->code_copy, file, descriptor, header.code, code_bytes);
     program->areas[CODE] = (Area){code, code_bytes};
     program->areas[WEIGHTS] = (Area){(uint8_t *)file + header.weights, size - header.weights};
     memcpy(ALLOCATE(program->description, header.text_bytes + 1), file + sizeof header, header.text_bytes);
@@ -118,10 +121,8 @@ void onert_open_path(Program *program, const char *path) {
     int descriptor = program->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a pipe would block */
     if (descriptor < 0 || fstat(descriptor, &status)) FAIL("cannot read %s: %s", path, strerror(errno));
     size_t size = S_ISREG(status.st_mode) ? status.st_size : 0;
-    if (size && !map(&program->file_mapping, size, PROT_READ, 0, descriptor, 0))
-        onert_fail(errno == ENOMEM ? NNFW_STATUS_OUT_OF_MEMORY : NNFW_STATUS_ERROR, "cannot map %s: %s", path,
-                   strerror(errno));
-    open_content(program, path, program->file_mapping.data, size, descriptor);
+    const uint8_t *file = size ? mapped(&program->file_mapping, size, PROT_READ, 0, descriptor) : NULL;
+    open_content(program, path, file, size, descriptor);
     close(descriptor);
     program->descriptor = NO_FILE;
 }
@@ -129,5 +130,5 @@ void onert_open_path(Program *program, const char *path) {
 void onert_close_package(Program *program) {
     if (program->descriptor != NO_FILE) close(program->descriptor);
     if (program->file_mapping.data) munmap(program->file_mapping.data, program->file_mapping.size);
-    if (program->code_mapping.data) munmap(program->code_mapping.data, program->code_mapping.size);
+    if (program->code_copy.data) munmap(program->code_copy.data, program->code_copy.size);
 }
