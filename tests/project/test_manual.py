@@ -19,6 +19,7 @@ PAGES = [
     "docs/command-line.md",
     "docs/real-time.md",
     "docs/camera.md",
+    "docs/c-library.md",
     "docs/moving-over.md",
     "docs/python-api.md",
     "docs/moving-from-onert.md",
