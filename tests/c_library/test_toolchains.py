@@ -25,6 +25,7 @@ from tests.c_library.building import (
 from tests.c_library.fuzzing import campaign
 from tests.c_library.models import MODELS, package_and_runs
 from tests.support.cases import random_values
+from tests.support.onnx_text import parse
 from tests.support.samples import DIGITS, ROOT, blocks
 
 pytestmark = pytest.mark.toolchains
@@ -93,11 +94,23 @@ def test_a_real_model_gives_the_bytes_of_python(target, name, driver_for, tmp_pa
 
 @pytest.mark.parametrize("target", BOARDS)
 def test_control_flow_and_large_pages_on_a_board(target, driver_for, sample, tmp_path):
+    """32-bit Arm has only small pages."""
     emulator, *rest = driver_for(target)
     for name, page in ("stacking_loop", 16384), ("steered_slice", 65536), ("state_in_a_loop", 65536):
         here, runs = sample(name)
         package, expected = package_and_runs(name, tmp_path, target)[0], python_results(here, runs, 1)
-        assert_same_bytes(drive([emulator, "-p", str(page), *rest], package, runs, expected)[0], expected)
+        command = [emulator, "-p", str(4096 if target == "armv7" else page), *rest]
+        assert_same_bytes(drive(command, package, runs, expected)[0], expected)
+
+
+def test_armv7_rounds_int64_to_float_once(driver_for, tmp_path):
+    """MiniLM's mask needs this cast. The values lie on the ties of float32, and next to them."""
+    ties = [(1 << bits) + (odd << (bits - 24)) for bits in range(24, 63) for odd in (1, 3)]
+    near = [sign * (x + step) for x in (0, 1 << 32, 1 << 53, *ties) for step in (-1, 0, 1) for sign in (1, -1)]
+    values = np.array([*near, -(2**63), 2**63 - 1])
+    model = parse(f"m (int64[{values.size}] x) => (float[{values.size}] y) {{ y = Cast <to = 1> (x) }}")
+    package, expected = compiled(model.SerializeToString(), tmp_path / "package", "armv7"), [[values.astype("f4")]]
+    assert_same_bytes(drive(driver_for("armv7"), package, [[values]], expected)[0], expected)
 
 
 def test_a_core_without_a_feature_refuses_the_package(driver_for, tmp_path):

@@ -190,6 +190,8 @@ class Value:
         source, wanted = self.type, scalar * self.lanes
         if source == wanted:
             return self
+        if source * 0 == I64 and signed and wanted.kind == "f" and self.f.target.is_armv7:
+            return self._by_halves_to(scalar)
         if source.kind != wanted.kind:
             instruction = "fptosi" if self.is_float else "sitofp" if signed else "uitofp"
         elif wanted.bits < source.bits:
@@ -197,6 +199,15 @@ class Value:
         else:
             instruction = "fpext" if self.is_float else "sext" if signed else "zext"
         return self.f.emit(wanted, f"{instruction} {self} to {wanted}")
+
+    def _by_halves_to(self, floats: Type) -> Value:
+        """From int64, which 32-bit Arm has no instruction to convert."""
+        exact = self
+        if floats != F64:  # the bits that float64 would round away only count as one, so that nothing is rounded twice
+            sticky = (self | ((self & 0x7FF) + 0x7FF)) & ~0x7FF
+            exact = ((self < -(1 << 53)) | (self > 1 << 53)).select(sticky, self)
+        high, low = (exact >> 32).to(I32).to(F64), exact.to(I32).to(F64, signed=False)
+        return (high * 2.0**32 + low).to(floats)
 
     def bits_as(self, scalar: Type) -> Value:
         """The same bits, as a vector of another type."""
