@@ -9,7 +9,7 @@ import zlib
 from collections import Counter
 
 from onert_py.backends.cpu.host import architecture
-from onert_py.ir.program import PAGE, VERSION, checksum
+from onert_py.ir.program import CODE, PAGE, VERSION, checksum
 from onert_py.support.integers import round_up
 from tests.backends.bulk.packages import program_of
 from tests.c_library.building import HERE
@@ -30,11 +30,20 @@ def _places(value):
         yield from _places(value[key])
 
 
+def _move_code_to_the_start(description):
+    """So that one page of it serves, which is quicker to check."""
+    description["routines"] = dict.fromkeys(description["routines"], 0)
+    for launch in [container for container, key in _places(description) if key == "table"]:
+        for places in launch["table"], launch["regions"]:
+            places[1::2] = [0 if area == CODE else offset for area, offset in zip(places[::2], places[1::2])]
+
+
 class Seed:
     def __init__(self, package):
         program = program_of(package)
         self._description, self._weights = program.description, program.weights.tobytes()
-        self._code = _RETURNS[architecture()] * (program.code.size // 4)
+        self._code = _RETURNS[architecture()] * (PAGE // 4)
+        _move_code_to_the_start(self._description)
         self._weights_sum = checksum(program.weights)
         by_key = {}  # so that a key which is rare is changed as often as the numbers in a long list
         for container, key in _places(self._description):

@@ -17,6 +17,7 @@ from tests.backends.bulk.packages import compiled, program_of, refusing, trusted
 from tests.c_library.building import SOURCES, onert_folder
 from tests.c_library.models import float_network
 from tests.support.graphs import chain, floats
+from tests.support.onnx_text import parse
 from tests.support.samples import DIGITS, ROOT, difference, echo
 
 ERROR, NULL, OUT_OF_ORDER, NO_MEMORY, SHORT_OUTPUT, DEPRECATED, WRONG_TYPE = range(1, 8)
@@ -185,6 +186,17 @@ def test_a_bad_buffer_is_refused_before_the_state_changes(session, adder):
         total = session.buffer(side, 0, floats(1, 1, 1, 7))
     session.run()
     assert total.tolist() == [1, 1, 1, 7]
+
+
+def test_outputs_may_have_the_buffers_of_inputs(session, tmp_path):
+    model = parse("m (float[2] a, float[2] b) => (float[2] x, float[2] y) { x = Identity(b) y = Identity(a) }")
+    session.load_model_from_file(compiled(model.SerializeToString(), tmp_path / "package"))
+    session.prepare()
+    pair = [floats(1, 2), floats(3, 4)]
+    for index, array in enumerate(pair):
+        session.buffer("output", index, session.buffer("input", index, array))
+    session.run()
+    assert [array.tolist() for array in pair] == [[3, 4], [1, 2]]
 
 
 def test_signatures_share_a_state_that_can_be_reset(session, adder):

@@ -9,18 +9,11 @@ static int64_t scalar(const Step *step, const Tensor *tensor) {
     return onert_integer_at(tensor, 0);
 }
 
-static Tensor copy_in(Buffer *buffer, Tensor tensor) {
-    copy_bytes(onert_reserve(buffer, tensor.bytes, 0), tensor.data, tensor.bytes);
-    tensor.data = buffer->data;
-    tensor.is_padded = true;
-    return tensor;
-}
-
 /* A later value may be an earlier one's old self, so the old ones stay as they are. */
 static void carry(const Step *loop, Tensor *values, const Tensor *results, size_t count) {
     for (size_t at = 0; at < count; at++) {
         Buffer *spare = &loop->kept[at][values[at].data == loop->kept[at][0].data];
-        values[at] = results[at].data == values[at].data ? results[at] : copy_in(spare, results[at]);
+        values[at] = results[at].data == values[at].data ? results[at] : onert_copy_in(spare, results[at]);
     }
 }
 
@@ -28,7 +21,7 @@ static void run_if(Program *program, Step *step) {
     Graph *branch = step->graphs[!scalar(step, &step->given[0])];
     const Tensor *results = onert_run_graph(program, branch, step->given + 1, false);
     for (size_t at = 0; at < step->outputs.count; at++)
-        step->results[at] = copy_in(step->kept[at], results[step->wanted.at ? (size_t)step->wanted.at[at] : at]);
+        step->results[at] = onert_copy_in(step->kept[at], results[step->wanted.at ? step->wanted.at[at] : (int64_t)at]);
 }
 
 static void run_while(Program *program, Step *step) {

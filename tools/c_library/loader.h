@@ -97,6 +97,7 @@ typedef struct {
     Tensor declared, tensor;
     bool is_settled; /* an output's shape is known before the run */
     Area buffer;     /* the caller's */
+    Buffer spare;
 } Port;
 
 typedef struct { size_t count; Port *at; } Ports;
@@ -127,6 +128,7 @@ _Noreturn void onert_fail_as_invalid(const char *what);
 void *onert_allocate(size_t count, size_t size); /* zeros */
 void onert_release(void *allocation);
 uint8_t *onert_reserve(Buffer *buffer, uint64_t size, size_t kept_bytes);
+Tensor onert_copy_in(Buffer *buffer, Tensor tensor);
 void onert_count_bytes(Tensor *tensor);
 const uint8_t *onert_inside(Area area, uint64_t offset, size_t bytes);
 void onert_append_shape(char *text, size_t capacity, const Tensor *tensor);

@@ -99,15 +99,14 @@ void onert_gather_inputs(Program *program, Signature *signature) {
             require_room(&signature->outputs.at[at], NNFW_STATUS_INSUFFICIENT_OUTPUT_SIZE, "output");
 }
 
-/* All shapes are told, even if a buffer is too short. An output that is an input goes first, since the caller may
- * have given that input's buffer to another output too. */
+/* All shapes are told, even if a buffer is too short. An output may be an input, whose buffer another output has. */
 void onert_deliver_outputs(Signature *signature) {
     Port *outputs = signature->outputs.at, *end = outputs + signature->outputs.count;
-    for (Port *output = outputs; output < end; output++) output->tensor = signature->graph->results[output - outputs];
+    const Tensor *result = signature->graph->results;
+    for (Port *output = outputs; output < end; output++, result++)
+        output->tensor = result->is_padded ? *result : onert_copy_in(&output->spare, *result);
     for (Port *output = outputs; output < end; output++)
         require_room(output, NNFW_STATUS_INSUFFICIENT_OUTPUT_SIZE, "output");
-    for (int is_ours = 0; is_ours < 2; is_ours++)
-        for (Port *output = outputs; output < end; output++)
-            if (output->tensor.is_padded == is_ours && output->tensor.bytes)
-                memmove(output->buffer.data, output->tensor.data, output->tensor.bytes);
+    for (Port *output = outputs; output < end; output++)
+        copy_bytes(output->buffer.data, output->tensor.data, output->tensor.bytes);
 }

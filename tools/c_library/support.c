@@ -53,6 +53,13 @@ uint8_t *onert_reserve(Buffer *buffer, uint64_t size, size_t kept_bytes) {
     return data;
 }
 
+Tensor onert_copy_in(Buffer *buffer, Tensor tensor) {
+    copy_bytes(onert_reserve(buffer, tensor.bytes, 0), tensor.data, tensor.bytes);
+    tensor.data = buffer->data;
+    tensor.is_padded = true;
+    return tensor;
+}
+
 void onert_count_bytes(Tensor *tensor) {
     ptrdiff_t bytes = tensor->element_bytes;
     for (int axis = 0; axis < tensor->rank; axis++) {
