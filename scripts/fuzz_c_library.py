@@ -1,4 +1,7 @@
-"""Give the C library damaged descriptions, under sanitizers: `python -m scripts.fuzz_c_library FIRST COUNT`."""
+"""Give the C library damaged descriptions, under sanitizers: `python -m scripts.fuzz_c_library FIRST COUNT`.
+
+Many ask for too much memory, so warnings of failed allocations are no faults.
+"""
 
 import argparse
 import tempfile
