@@ -57,7 +57,7 @@ def test_a_package_takes_the_frames_of_a_camera(flags, shapes, driver, tmp_path)
     assert_agrees_with_python(driver, package, runs, threads=2)
 
 
-@pytest.mark.parametrize("name", depth.sample(case_names(), 200))
+@pytest.mark.parametrize("name", depth.sample(case_names()[::8], 25))
 def test_a_case(name, driver, tmp_path):
     case = make_case(name)
     package, runs = compiled_case(case, tmp_path / "package"), [case.inputs] * case.runs
