@@ -48,3 +48,7 @@ __all__ = [
     "infer",
     "tensorinfo",
 ]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

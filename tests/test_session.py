@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+import onert_py
 from onert_py import InputError, ModelError, OptionError, Session, UnsupportedError
 from tests.support.cases import assert_same
 from tests.support.graphs import apply, chain, execution_of, floats, ops_of
@@ -224,3 +225,7 @@ def test_a_conversion_that_cannot_apply_is_refused():
         Session(difference(), channels_first=["a"])
     with pytest.raises(OptionError, match=r"unknown tensor 'x'; it applies to \['image', 'pooled'\]"):
         Session(quantized_image(), float_io=["x"])
+
+
+def test_the_package_lists_the_names_that_it_imports_late():
+    assert set(onert_py.__all__) <= set(dir(onert_py))

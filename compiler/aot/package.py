@@ -67,12 +67,12 @@ def compile_package(order: Order) -> Package:
 
 def _native(order: Order) -> Package:
     """Unless one is asked for, it has all the signatures of a model that has several."""
-    model = _loaded(order)
+    model = _loaded(order, keeps_lengths=True)
     names = list(model.signatures) if order.signature is None and len(model.signatures) > 1 else []
     builder = ProgramBuilder(replace(order.options, shares_weights=bool(names)), order.thread_counts)
     signatures = [_signature(model, _sizes(model.main, order), builder)]
     for name in names:
-        other = _loaded(Order(order.model, order.options, order.thread_counts, name))
+        other = _loaded(Order(order.model, order.options, order.thread_counts, name), keeps_lengths=True)
         signatures.append(_signature(other, Sizes(), builder))
     return _package(model, builder.program({"signatures": signatures}), {})
 
@@ -124,8 +124,8 @@ def _readable_metadata(model: Model) -> Metadata:
         return Metadata()
 
 
-def _loaded(order: Order) -> Model:
-    """If only the batch is dynamic and nothing is said of it, it is 1."""
+def _loaded(order: Order, keeps_lengths: bool = False) -> Model:
+    """If only the batch is dynamic and nothing is said of it, it is 1. A lone vector's extent may be a length."""
     model = load(order.model, Request(order.signature, input_shapes=order.input_shapes))
     graph = model.main
     for each in with_subgraphs(model.roots):
@@ -141,7 +141,8 @@ def _loaded(order: Order) -> Model:
             cure = f"give it with --shape_prepare '[{position}, [...]]', where -1 is a dynamic extent"
             raise OptionError(f"the rank of input {operand.name!r} is unknown, but compiled code needs it; {cure}")
     shapes = [operand.shape or () for operand in graph.inputs]
-    if not (order.limits or order.examples or any(DYNAMIC in shape[1:] for shape in shapes)):
+    has_length = keeps_lengths and {shape for shape in shapes if DYNAMIC in shape} == {(DYNAMIC,)}
+    if not (has_length or order.limits or order.examples or any(DYNAMIC in shape[1:] for shape in shapes)):
         for operand, shape in zip(graph.inputs, shapes):
             operand.shape = smallest_shape(shape)
         for operand, tensor in _certain_tensors(graph).items():

@@ -5,7 +5,6 @@ import subprocess
 import numpy as np
 import pytest
 
-from onert_py.errors import ExecutionError
 from tests.backends.bulk.packages import compiled, compiled_case, program_of
 from tests.c_library.board import python_results
 from tests.c_library.building import (
@@ -59,10 +58,7 @@ def test_a_package_takes_the_frames_of_a_camera(flags, shapes, driver, tmp_path)
 
 
 @pytest.mark.parametrize("name", depth.sample(case_names()[::8], 25))
-def test_a_case(name, driver, tmp_path, request):
-    if name.startswith("where"):
-        reason = "compile plans a small Where for guessed values, so Python cannot run its package either"
-        request.applymarker(pytest.mark.xfail(raises=ExecutionError, reason=reason))
+def test_a_case(name, driver, tmp_path):
     case = make_case(name)
     package, runs = compiled_case(case, tmp_path / "package"), [case.inputs] * case.runs
     if "source" in program_of(package).description:

@@ -52,6 +52,11 @@ def test_any_length_runs(name, tmp_path):
     assert_agree(session, model, map(rows, (1, 2, 3, 9, 64, 65, 777, 20_001)))
 
 
+def test_a_vector_keeps_its_dynamic_length(tmp_path):
+    model = parse("g (float[N] x) => (float[N] y) { y = Softmax(x) }").SerializeToString()
+    assert_agree(trusted(compiled(model, tmp_path / "package")), model, ({"x": rows(n)["x"].ravel()} for n in (1, 50)))
+
+
 def test_any_small_mask_runs(tmp_path):
     model = parse("g (bool[2, 3] x) => (int64[2, N] y) { y = NonZero(x) }").SerializeToString()
     masks = ({"x": np.reshape(bits, (2, 3))} for bits in product((False, True), repeat=6))
