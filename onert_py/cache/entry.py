@@ -101,6 +101,6 @@ class CachedModel(RunnableModel):
         initializers = list(map(program.executor, entry.fields["initializers"]))
         super().__init__(program.executor(signature["graph"]), variables, initializers, is_reentrant=True)
 
-    @property
+    @cached_property
     def executors(self) -> Mapping[Graph, IExecutor]:
         return self._entry.executors()
