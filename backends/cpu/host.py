@@ -7,6 +7,7 @@ import math
 import os
 import platform
 import sys
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -26,6 +27,8 @@ _HWCAP_BITS = {
     },
     "armv7": {"neon": (_AT_HWCAP, 12)},
 }
+_OUT_OF_ORDER_PARTS = {0x41D0A, 0x41D0B, 0x41D0C, 0x41D0D, 0x41D41}
+"""The implementer and part number of the Cortex-A75 and A76, Neoverse N1, and Cortex-A77 and A78."""
 
 
 def processor(name: str) -> tuple[Target, int]:
@@ -42,7 +45,15 @@ def runnable_targets() -> list[Target]:
 def host_target() -> Target:
     if not runnable_targets():
         raise BackendError("generated kernels need Linux on 64-bit Arm, or on x86-64 with SSE4.2")
-    return runnable_targets()[-1]
+    best = runnable_targets()[-1]
+    return replace(best, is_out_of_order=best.has("dotprod") and _has_only_big_cores())
+
+
+def _has_only_big_cores() -> bool:
+    """Whatever the affinity, which may change while the code is in use."""
+    registers = [int(path.read_text(), 16) for path in _CPUS.glob("cpu*/regs/identification/midr_el1")]
+    parts = {(midr >> 24 << 12) | (midr >> 4 & 0xFFF) for midr in registers}
+    return bool(parts) and parts <= _OUT_OF_ORDER_PARTS
 
 
 def architecture() -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,8 @@ class Target:
     registers: int
     tile_vectors: int
     """How many registers wide a full matrix-product tile is."""
+    is_out_of_order: bool = False
+    """No in-order Arm core is expected to run the code. That changes its speed alone."""
 
     @property
     def architecture(self) -> str:
@@ -47,7 +49,8 @@ class Target:
         return feature in self.features
 
     def __repr__(self) -> str:
-        return f"{self.triple} {' '.join(sorted(self.features))}"
+        tuning = ["out-of-order"] if self.is_out_of_order else []
+        return " ".join([self.triple, *sorted(self.features), *tuning])
 
 
 def _x86(name: str, features: str, lanes: int) -> Target:
@@ -78,8 +81,10 @@ TARGETS = {
     )
 }
 
+_OUT_OF_ORDER = "cortex-a75", "cortex-a76", "cortex-a77", "cortex-a78", "neoverse-n1"
+
 PROCESSORS = {
-    name: (TARGETS[target], cache_kib << 10)
+    name: (replace(TARGETS[target], is_out_of_order=name in _OUT_OF_ORDER), cache_kib << 10)
     for names, target, cache_kib in (  # a core's share of the level-2 cache, on common parts
         ("x86-64-v2", "sse4", 256),
         ("x86-64-v3", "avx2", 512),

@@ -43,7 +43,8 @@ def _elu(x: Value, alpha: float = 1.0) -> Value:
 
 
 def _gelu(x: Value) -> Value:
-    return x * erf(x * math.sqrt(0.5)).fma(0.5, 0.5)
+    tail = transcendental.erfc_of_magnitude(x * math.sqrt(0.5)) * 0.5
+    return x * (x < 0).select(tail, 1 - tail)
 
 
 def _gelu_tanh(x: Value) -> Value:
@@ -213,6 +214,9 @@ FLOAT_OPS: dict[str, Callable[..., Value]] = {
     "ThresholdedRelu": _thresholded,
     "TruncMod": _float_remainder,
 }
+_LONG = "Acos Asin Atan Atan2 Cos Elu Erf Exp Expm1 Gelu GeluTanh Log Log1p Logistic Pow ScaledTanh Sin Softplus Tanh"
+LONG_FUNCTIONS = frozenset(FLOAT_OPS[kind] for kind in _LONG.split())
+"""Each takes dozens of instructions, and many registers for its coefficients."""
 COMPLEX_OPS = {"Abs": _magnitude, "Imag": _imaginary, "Real": _real}
 """From complex64, which is loaded as one integer, to float32."""
 PARTIAL_INTEGER_OPS = {

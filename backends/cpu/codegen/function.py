@@ -128,7 +128,9 @@ class Function:
             index, *carried[:] = state
             yield index
             state[:] = index + step, *carried
-            again.append(state[0] < stop)
+            # Told the exact end, LLVM counts down on Arm, or compares a pointer that moves anyway.
+            is_exact = self.target.is_arm and isinstance(stop, int) and stop % step == 0
+            again.append(state[0].differs(stop) if is_exact else state[0] < stop)
 
     def overlapping_range(self, stop: Value, step: int) -> Iterator[Value]:
         """Starts of whole steps that cover `stop`, which is at least `step`. The last one moves back to fit."""

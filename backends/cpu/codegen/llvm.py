@@ -59,7 +59,8 @@ def _idle_machine(target: Target) -> Any:
     with suppress(IndexError):
         return _idle_machines[target].pop()
     # On the Cortex-A55, the little core beside most others with the dot product, a paired load holds up the multiplies.
-    tuning = ["disable-ldp"] if target.has("dotprod") else []
+    # On the big cores it saves a slot of the decoder.
+    tuning = ["disable-ldp"] if target.has("dotprod") and not target.is_out_of_order else []
     features = ",".join(f"+{feature}" for feature in [*sorted(target.features), *tuning, *_workarounds(target)])
     cpu = "generic" if target.is_arm else "x86-64"
     return llvm.Target.from_triple(target.triple).create_target_machine(cpu, features, 2, "pic", "small")

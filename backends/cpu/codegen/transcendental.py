@@ -87,12 +87,16 @@ def tanh(x: Value) -> Value:
     return (abs(x) < 0.45).select(near, far)
 
 
-def erf(x: Value) -> Value:
-    """Within 5e-7, absolutely. The tail is Abramowitz and Stegun's formula 7.1.26."""
+def erfc_of_magnitude(x: Value) -> Value:
+    """1 - erf(|x|), within 7e-7, absolutely: Abramowitz and Stegun's formula 7.1.26."""
     t = 1 / abs(x).fma(0.3275911, 1)
-    tail = t * polynomial(t, [0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429])
+    return t * polynomial(t, [0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429]) * exp(-x * x)
+
+
+def erf(x: Value) -> Value:
+    """Within 5e-7, absolutely."""
     series = [2 / math.sqrt(math.pi) * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(5)]
-    return (abs(x) < 0.4).select(x * polynomial(x * x, series), (1 - tail * exp(-x * x)).intrinsic("copysign", x))
+    return (abs(x) < 0.4).select(x * polynomial(x * x, series), (1 - erfc_of_magnitude(x)).intrinsic("copysign", x))
 
 
 def sin(x: Value, phase: float = 0) -> Value:

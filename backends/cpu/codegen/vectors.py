@@ -129,12 +129,17 @@ def x86(instruction: str, result: Type, *registers: Value, since: str = "sse2") 
     return registers[0].f.call(f"llvm.x86.{name}", result * (size // result.size), *registers)
 
 
+def held_table(address: Value) -> Value:
+    """A table for look_up. 64-bit Arm looks up in registers, so there they are loaded once for many look-ups."""
+    return address.load(I8 * 256) if address.f.target.architecture == "aarch64" else address
+
+
 def look_up(indices: Value, table: Value) -> Value:
-    """table[index] for unsigned bytes, from a table of 256 bytes."""
+    """table[index] for unsigned bytes, from a held_table of 256 bytes."""
     f, size = indices.f, indices.f.target.vector_bytes
 
     def neon(index: Value) -> Value:
-        first, *others = ([(table + (start + at)).load(index.type) for at in (0, 16, 32, 48)] for start in _QUARTERS)
+        first, *others = (split(quarter, 16) for quarter in split(table, 64))
         result = f.call("llvm.aarch64.neon.tbl4.v16i8", index.type, *first, index)
         for start, quarter in zip(_QUARTERS[1:], others):
             result = f.call("llvm.aarch64.neon.tbx4.v16i8", index.type, result, *quarter, index ^ (start ^ 128) - 128)

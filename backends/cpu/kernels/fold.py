@@ -12,6 +12,7 @@ from onert_py.backends.cpu.kernels.formula import EmitContext, Formula
 from onert_py.backends.cpu.runtime.plan import KernelSpec
 
 COMBINE = {"Sum": Value.__add__, "Max": Value.maximum, "Min": Value.minimum, "Prod": Value.__mul__}
+_SHORT_FORMULA = 4
 
 
 def neutral(f: Function, kind: str, type: Type) -> Value:
@@ -36,14 +37,29 @@ class Fold(KernelSpec):
         streams = [(f.pointer_argument(), f.integer_argument()) for _ in self.broadcast]
         output = f.pointer_argument()
         combine, nothing = COMBINE[self.kind], neutral(f, self.kind, self.result * self.lanes)
+
+        def values_at(row: Value, column: Value) -> Value:
+            inputs = [
+                (start + row * stride + (0 if one else column * size), one)
+                for (start, stride), size, one in zip(streams, self.formula.input_sizes, self.broadcast)
+            ]
+            return self.formula.replay(EmitContext(self.lanes, constants, column, inputs))
+
+        # The order of comparisons does not matter, so most of a row can do without a mask, in longer steps.
+        has_long_steps = self.kind in ("Max", "Min") and len(self.formula.steps) <= _SHORT_FORMULA
+        head = (columns - 1) & -2 * self.lanes if has_long_steps else columns.like(0)
         for row in f.range(rows):
             total = [nothing]
-            for column in f.range(columns, self.lanes, total):
-                inputs = [
-                    (start + row * stride + (0 if one else column * size), one)
-                    for (start, stride), size, one in zip(streams, self.formula.input_sizes, self.broadcast)
-                ]
-                values = self.formula.replay(EmitContext(self.lanes, constants, column, inputs))
+            if has_long_steps:
+                so_far = f.cell(nothing)
+                with f.when(head > 0):
+                    for column in f.range(head, 2 * self.lanes, total):
+                        total[0] = combine(total[0], combine(*(values_at(row, column + at) for at in (0, self.lanes))))
+                    so_far.value = total[0]
+                total = [so_far.value]
+            for offset in f.range(columns - head, self.lanes, total):
+                column = head + offset
+                values = values_at(row, column)
                 in_row = lane_numbers(values) < (columns - column).at_most(self.lanes).to(I32)
                 total[0] = combine(total[0], in_row.select(values, nothing))
             (output + row * self.result.size).store(fold_lanes(combine, total[0]))

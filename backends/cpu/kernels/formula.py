@@ -6,7 +6,7 @@ are read from a block of constants, so that such layers share their code.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
@@ -78,9 +78,17 @@ class Formula:
     """The bytes in a value of each input."""
     result_size: int
 
-    def invariants(self, context: EmitContext) -> dict[int, object]:
+    def uses(self, functions: Collection[object]) -> bool:
+        return any(step.function in functions for step in self.steps)
+
+    def arguments_of(self, function: object, results: Mapping[int, object]) -> list[Value]:
+        """Those of this function's steps that are among the results."""
+        arguments = (x for step in self.steps if step.function is function for x in step.arguments)
+        return [cast(Value, results[x.step]) for x in arguments if isinstance(x, _Earlier) and x.step in results]
+
+    def invariants(self, context: EmitContext, *skipped: object) -> dict[int, object]:
         """The results of the steps that read only constants, so that a loop over rows need not repeat them."""
-        return self._results(context, {}, (EmitContext.sums, EmitContext.input))
+        return self.results(context, {}, (EmitContext.sums, EmitContext.input, *skipped))
 
     def row_invariants(self, context: EmitContext) -> dict[int, object]:
         """The results of the steps that are the same in every column."""
@@ -89,16 +97,17 @@ class Formula:
             for index, (function, arguments) in enumerate(self.steps, 1)
             if function is EmitContext.input and context.inputs[cast(int, arguments[1])][1]
         }
-        return self._results(context, known, (EmitContext.input, EmitContext.column_constant, EmitContext.positions))
+        return self.results(context, known, (EmitContext.input, EmitContext.column_constant, EmitContext.positions))
 
     def replay(self, context: EmitContext, invariants: Mapping[int, object] | None = None) -> Value:
-        result = self._results(context, invariants or {}, ())[len(self.steps)]
+        result = self.results(context, invariants or {}, ())[len(self.steps)]
         assert isinstance(result, Value)
         return result
 
-    def _results(
+    def results(
         self, context: EmitContext, known: Mapping[int, object], skipped: tuple[object, ...]
     ) -> dict[int, object]:
+        """Of all the steps but those of the `skipped` functions, and those that wait for them."""
         results: dict[int, object] = {**known, 0: context}
         for index, (function, arguments) in enumerate(self.steps, 1):
             is_ready = all(x.step in results for x in arguments if isinstance(x, _Earlier))

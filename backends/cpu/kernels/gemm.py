@@ -71,6 +71,8 @@ class PackedGemm(Tiled):
                     if self.prefetches:
                         self._prefetch(f, tile, (tap_row * self.taps[1] + tap) * self.steps * self._step_bytes + offset)
                     self._multiply(f, tile, source + offset, unroll, state)
+                if rest and whole_bytes and f.target.is_arm:
+                    f.fence(state[1:])
                 if rest:
                     self._multiply(f, tile, source + whole_bytes, rest, state)
                     _move_sums(state, totals)

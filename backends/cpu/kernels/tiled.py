@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import ClassVar
 
+from onert_py.backends.cpu.codegen.arithmetic import LONG_FUNCTIONS
 from onert_py.backends.cpu.codegen.function import Function
 from onert_py.backends.cpu.codegen.values import Value
-from onert_py.backends.cpu.codegen.vectors import join, store_first
+from onert_py.backends.cpu.codegen.vectors import held_table, join, look_up, store_first
 from onert_py.backends.cpu.kernels.formula import EmitContext, Formula
 from onert_py.backends.cpu.runtime.plan import KernelSpec
 from onert_py.support.integers import ceil_div
@@ -134,21 +135,38 @@ class Tiled(KernelSpec):
         if f.target.is_arm:
             f.fence(sums)
         each_pixel = self._each_pixel(f, sums, addresses)
-        invariants = {first: self.epilogue.invariants(context) for first, context in contexts.items()}
+        # A table fills half of Arm's registers, so it waits until all the sums have shrunk to bytes.
+        late = (held_table,) if f.target.architecture == "aarch64" and self._is_unrolled(f) else ()
+        invariants = {first: self.epilogue.invariants(context, *late) for first, context in contexts.items()}
+        waiting: list[tuple[EmitContext, dict[int, object], Value, int]] = []
         for registers in each_pixel:
             for first, context in contexts.items():
                 *inputs, output = (address + first * lanes * size for address, size in zip(addresses, self._sizes))
                 context.inputs = list(zip(inputs, self.broadcast))
                 context.accumulated = join(registers[first : first + context.lanes // lanes])
-                result = self.epilogue.replay(context, invariants[first])
-                store_first(output, result, min(context.lanes, self.columns - first * lanes))
+                count = min(context.lanes, self.columns - first * lanes)
+                if self.epilogue.uses(late):
+                    results = self.epilogue.results(context, invariants[first], late)
+                    f.fence(self.epilogue.arguments_of(look_up, results))
+                    waiting.append((context, results, output, count))
+                else:
+                    store_first(output, self.epilogue.replay(context, invariants[first]), count)
             addresses[:] = [address + image.pixel_stride for address, image in zip(addresses, images)]
+        tables = self.epilogue.invariants(contexts[0]) if waiting else {}
+        for context, results, output, count in waiting:
+            store_first(output, self.epilogue.replay(context, tables | results), count)
+
+    def _is_unrolled(self, f: Function) -> bool:
+        """Else the epilogue loops over sums that wait on the stack: it would be slow to compile, or would spill."""
+        if self.pixels <= 2:
+            return True
+        if f.target.is_arm:
+            return len(self.epilogue.steps) <= _MAX_UNROLLED_STEPS_ON_ARM and not self.epilogue.uses(LONG_FUNCTIONS)
+        return len(self.epilogue.steps) <= _MAX_UNROLLED_STEPS
 
     def _each_pixel(self, f: Function, sums: list[Value], carried: list[Value]) -> Iterator[list[Value]]:
-        """A long epilogue loops over sums that wait on the stack: unrolled, it would be slow to compile."""
         vectors, register = self.vectors(f), sums[0].type
-        most_steps = _MAX_UNROLLED_STEPS_ON_ARM if f.target.is_arm else _MAX_UNROLLED_STEPS
-        if len(self.epilogue.steps) <= most_steps or self.pixels <= 2:
+        if self._is_unrolled(f):
             pixels = [sums[at : at + vectors] for at in range(0, len(sums), vectors)]
             return _two_at_a_time(f, pixels) if f.target.is_arm else iter(pixels)
         stack = f.stack(len(sums) * register.size)
