@@ -61,7 +61,7 @@ class Options:
     weight_bytes: int = 0
     """Of the whole model. It tells a backend whether they can stay in a cache from run to run."""
     small_weights: bool = False
-    """Use no method that multiplies the weights' size, as Winograd's does."""
+    """Store weights in their narrowest form, and use no method that multiplies their size, as Winograd's does."""
     target: str = "host"
     """The processor that native kernels are generated for. Only `onert-py compile` names another."""
 

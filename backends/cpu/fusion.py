@@ -99,7 +99,8 @@ class _ChainFusion(CpuFusion):
         if isinstance(head.op, Conv) and head.op.dynamic_range:  # it must see its whole input first
             return None
         heads = [nodes[0] for nodes in window_op_groups([*members_of(feeder), *members])]
-        if len(heads) > MAX_CHAIN_LENGTH or any(winograd_side(each, self._machine.target) for each in heads):
+        target, small_weights = self._machine.target, self._machine.small_weights
+        if len(heads) > MAX_CHAIN_LENGTH or any(winograd_side(each, target, small_weights) for each in heads):
             return None
         return [Fused.node(CHAIN, [feeder, node])] if self._pays(feeder, head) else None
 

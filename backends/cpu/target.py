@@ -42,6 +42,11 @@ class Target:
         return self.architecture == "aarch64"
 
     @property
+    def converts_halves(self) -> bool:
+        """One instruction widens float16."""
+        return self.architecture == "aarch64" or self.has("f16c")
+
+    @property
     def vector_bytes(self) -> int:
         return 4 * self.lanes
 
@@ -62,7 +67,7 @@ def _arm(name: str, features: str) -> Target:
 
 
 _SSE = "ssse3 sse4.1 sse4.2"
-_AVX2 = f"{_SSE} avx avx2 fma"
+_AVX2 = f"{_SSE} avx avx2 fma f16c"
 _AVX512 = f"{_AVX2} avx512f avx512bw avx512dq avx512vl"
 
 TARGETS = {

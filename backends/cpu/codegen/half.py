@@ -1,4 +1,4 @@
-"""Between float32 and the bits of float16, by instructions on 64-bit Arm and in integer arithmetic elsewhere."""
+"""Between float32 and the bits of float16, by instructions or in integer arithmetic."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ _INFINITY, _QUIET_NAN, _LEAST_NORMAL = 0x7C00, 0x7E00, 0x0400
 
 
 def from_half(bits: Value) -> Value:
-    if bits.f.target.architecture == "aarch64":
+    if bits.f.target.converts_halves:
         return bits.bits_as(F16).to(F32)
     wide = bits.to(I32)
     magnitude = wide & 0x7FFF

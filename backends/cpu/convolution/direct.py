@@ -8,7 +8,7 @@ import numpy as np
 
 from onert_py.backends.cpu.codegen.dot import Dot
 from onert_py.backends.cpu.convolution.byte_weights import Product, groups_of, in_turns, saturating, without_excess
-from onert_py.backends.cpu.convolution.weights import Weights, check_numbers
+from onert_py.backends.cpu.convolution.weights import SLIGHT_GROWTH, Weights, check_numbers
 from onert_py.backends.cpu.convolution.window_op import Patch, TiledWindowOp, TileRun, WindowOp, even_runs
 from onert_py.backends.cpu.formula.tensor_values import TensorValue
 from onert_py.backends.cpu.kernels.depthwise import ByteDepthwise, Depthwise, DotDepthwise
@@ -109,14 +109,21 @@ class DenseConvolution(WeightedWindowOp, TiledWindowOp):
 
     channelwise = False
 
-    def __init__(self, nodes: Sequence[Node], target: Target, few_pixels: bool, from_memory: bool = False) -> None:
+    def __init__(
+        self, nodes: Sequence[Node], target: Target, few_pixels: bool, from_memory: bool = False, is_small: bool = False
+    ) -> None:
+        """If it `is_small`, its weights take as few bytes as they can."""
         super().__init__(nodes, target, Product.VECTOR if few_pixels else Product.MATRIX)
         # With few pixels each weight is used about once, so the time goes into reading it.
         self._stored = self.weights.narrowest() if few_pixels or self.weights.keeps_small else self.dot.weight
+        self._stored_offset = 0
+        if is_small and self.weights.values.size * np.dtype(self.dot.weight).itemsize // 2 > SLIGHT_GROWTH:
+            self._stored, self._stored_offset = self.weights.smallest()
         # Neighbouring taps of a row are one run of memory, unless dilation or other groups lie between them.
         self._taps = (self.kernel[0], 1 if self.groups == self.window.dilations[1] == 1 else self.kernel[1])
         by_tap = self.weights.values.reshape(self.outputs, self._taps[0] * self._taps[1], -1)
         by_tap = _padded(by_tap, 2, self.dot.group * (2 if self._stored == "int4" else 1))
+        by_tap = by_tap - self._stored_offset if self._stored_offset else by_tap
         self._steps = by_tap.shape[2] // self.dot.group
         self._has_excess = self.dot is Dot.U8I8_PAIRS and bool(saturating(by_tap).any())
         per_group = self.outputs // self.groups
@@ -231,7 +238,8 @@ class DenseConvolution(WeightedWindowOp, TiledWindowOp):
         split = self._splits.get(tile[1], 1)
         panels = tuple(at * self._runs[0].weights_step for at in range(ceil_div(tile[1], self.granule)))
         walk = self._taps, tap_step, self._steps // split
-        return PackedGemm(*tile, self.dot, self._stored, *walk, prefetches, split, panels, self._has_excess), [row_step]
+        packing = split, panels, self._has_excess, self._stored_offset
+        return PackedGemm(*tile, self.dot, self._stored, *walk, prefetches, *packing), [row_step]
 
     def cycles_per_vector(self) -> float:
         return self._taps[0] * self._taps[1] * self._steps * self._cycles_per_dot()

@@ -19,6 +19,9 @@ from onert_py.ops.convolution import Conv, FullyConnected, Weighted, bias_in_ste
 from onert_py.ops.dynamic_range import DynamicRange
 from onert_py.ops.quantized import UNBOUNDED, Rounding
 
+SLIGHT_GROWTH = 32 << 10
+"""Even where weights should stay small, a layer's may grow by so many bytes, which is about what its code takes."""
+
 
 def check_numbers(node: Node) -> None:
     assert isinstance(node.op, Weighted)
@@ -104,6 +107,17 @@ class Weights(ABC):
             return self.dot.weight
         quantization = self.tensor.element.quantization
         return "int4" if quantization and quantization.bits == 4 and fits(self.values, 4) else "int8"
+
+    def smallest(self) -> tuple[str, int]:
+        """As `narrowest`, with forms that take the kernel longer to widen: the type, and what must then be added."""
+        values = self.values
+        if self.dot is Dot.FLOATS and self.target.converts_halves:
+            with np.errstate(over="ignore"):
+                return "float16" if np.array_equal(values.astype(np.float16), values) else "float32", 0
+        if self.dot.weight == "int16" and not fits(values, 8):
+            low, high = min(int(values.min()), 0), max(int(values.max()), 0)  # padding is zeros
+            return ("int8", low + 128) if high - low < 256 else ("int16", 0)
+        return self.narrowest(), 0
 
 
 class FloatWeights(Weights):

@@ -9,6 +9,7 @@ import numpy as np
 from onert_py.backends.cpu.codegen.dot import Dot
 from onert_py.backends.cpu.convolution.byte_weights import Product, groups_of
 from onert_py.backends.cpu.convolution.direct import WeightedWindowOp, gemm_pixels
+from onert_py.backends.cpu.convolution.weights import SLIGHT_GROWTH
 from onert_py.backends.cpu.convolution.window_op import Patch, TileRun, even_runs, tile_heights, tiled_call
 from onert_py.backends.cpu.kernels.formula import Recorder
 from onert_py.backends.cpu.kernels.gemm import PackedGemm
@@ -32,7 +33,7 @@ _LEAST_GAIN = 1.2
 """Less is not worth the larger weights and the rounding."""
 
 
-def winograd_side(node: Node, target: Target) -> int | None:
+def winograd_side(node: Node, target: Target, small_weights: bool = False) -> int | None:
     """The side of the squares that would be fastest, or None if the direct method is about as fast."""
     op, shape = node.op, node.output.shape
     if not isinstance(op, Conv) or op.dynamic_range or node.input(0).element != FLOAT32 or groups_of(node) != 1:
@@ -47,7 +48,11 @@ def winograd_side(node: Node, target: Target) -> int | None:
         weights = 4 * points * depth * outputs / _STREAMED_BYTES_PER_CYCLE
         return squares * ceil_div(outputs, target.lanes) * _cycles_per_square(side, depth, outputs) + weights
 
-    best = min((side for side in (2, 4) if side <= min(shape[1:3])), key=cycles, default=1)
+    def is_allowed(side: int) -> bool:
+        growth = 4 * ((side + 2) ** 2 - 9) * depth * outputs
+        return side <= min(shape[1:3]) and (growth <= SLIGHT_GROWTH or not small_weights)
+
+    best = min(filter(is_allowed, (2, 4)), key=cycles, default=1)
     return best if _LEAST_GAIN * cycles(best) < cycles(1) and min(depth, outputs) >= max(target.lanes, 8) else None
 
 

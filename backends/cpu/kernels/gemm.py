@@ -8,6 +8,7 @@ from itertools import product
 
 from onert_py.backends.cpu.codegen.dot import Dot
 from onert_py.backends.cpu.codegen.function import Cell, Function
+from onert_py.backends.cpu.codegen.half import from_half
 from onert_py.backends.cpu.codegen.values import F16, F32, I8, I16, I32, I64, Type, Value
 from onert_py.backends.cpu.codegen.vectors import load_row
 from onert_py.backends.cpu.kernels.tiled import STREAM_AHEAD, Tiled, TileSource
@@ -47,6 +48,8 @@ class PackedGemm(Tiled):
     """Weights too large for Dot.U8I8_PAIRS follow the others. For each register of columns there is an int32 count, of
     at least 1, and so many further steps: the int32 numbers of a row of taps, a tap and a step, and then the weights.
     """
+    stored_offset: int = 0
+    """It is added to each stored weight, once that is widened."""
 
     extra_arguments = 1
     columns_outermost = True
@@ -142,7 +145,7 @@ class PackedGemm(Tiled):
             weights = load_row(state[0] + panel, stored, own)
             if self.stored == "int4":
                 weights = [_nibbles(pairs.to(wanted), step % 2) for pairs in weights]
-            weights = [values.to(wanted) for values in weights]
+            weights = [self._widened(values, wanted) for values in weights]
             # Newer Arm cores finish with one register of weights before they load the next, to fit a taller tile.
             for columns in [[at] for at in range(own)] if f.target.has("dotprod") else [list(range(own))]:
                 for row in range((len(state) - 1) // across):
@@ -152,6 +155,11 @@ class PackedGemm(Tiled):
                         state[at] = self.dot.add(state[at], inputs, weights[column])
             if panel == self.panels[-1]:
                 state[0] += own * stored.size * (self.stored != "int4" or step % 2)
+
+    def _widened(self, weights: Value, wanted: Type) -> Value:
+        if self.stored == "float16" and self.dot is Dot.FLOATS:
+            return from_half(weights)
+        return weights.to(wanted) + self.stored_offset if self.stored_offset else weights.to(wanted)
 
     def _multiply_pairs(self, f: Function, pixels: list[Value], steps: int, state: list[Value]) -> None:
         """One register of weights at a time meets all the pixels, while the next is loaded."""

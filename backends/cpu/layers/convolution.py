@@ -81,11 +81,11 @@ class ChainLayer(NativeLayer[Op]):
             return BlockDense(nodes, target)
         if is_depthwise(head):
             return DepthwiseConvolution(nodes, target)
-        if nodes == self.members and not self.machine.small_weights and (side := winograd_side(head, target)):
+        if nodes == self.members and (side := winograd_side(head, target, self.machine.small_weights)):
             return WinogradConvolution(nodes, target, side)
         few_pixels = expected is not None and math.prod(expected[head.output].shape[:-1]) < 4
         few_pixels &= not self.machine.shares_weights
-        return DenseConvolution(nodes, target, few_pixels, self.machine.streams_weights)
+        return DenseConvolution(nodes, target, few_pixels, self.machine.streams_weights, self.machine.small_weights)
 
     def takes_pitch(self, operand: Operand) -> bool:
         return not (self._quantizer or isinstance(self.members[0].op, FullyConnected))

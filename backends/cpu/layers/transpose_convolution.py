@@ -40,7 +40,8 @@ class TransposeConvolutionLayer(NativeLayer[TransposeConv]):
         require(math.prod(op.window.strides) <= 4 * math.prod(shape[1:3]), "the stride far exceeds the kernel")
 
     def pack(self, expected: Tensors | None) -> None:
-        self._window_op = DenseConvolution([self._by_offset()], self.machine.target, few_pixels=False)
+        target, is_small = self.machine.target, self.machine.small_weights
+        self._window_op = DenseConvolution([self._by_offset()], target, few_pixels=False, is_small=is_small)
         self._window_op.finish(None)
         for constant in self._window_op.constants:
             self.machine.shared(constant)
