@@ -39,7 +39,7 @@ class Target:
     @property
     def divides_slowly(self) -> bool:
         """A division takes many times as long as a fused multiply-add, which the target has."""
-        return self.architecture == "aarch64"
+        return self.architecture == "aarch64" or self.has("avx512f")
 
     @property
     def converts_halves(self) -> bool:

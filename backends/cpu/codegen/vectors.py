@@ -157,6 +157,15 @@ def look_up(indices: Value, table: Value) -> Value:
         low, high = (f.call("llvm.x86.avx512.vpermi2var.qi.512", index.type, x, index, y) for x, y in ((a, b), (c, d)))
         return (index < 0).select(high, low)
 
+    def in_words(index: Value) -> Value:
+        """Each word of the table holds two entries."""
+        a, b, c, d = ((table + start).load(I16 * 32) for start in _QUARTERS)
+        wide = index.to(I16)
+        low, high = (
+            f.call("llvm.x86.avx512.vpermi2var.hi.512", wide.type, x, wide >> 1, y) for x, y in ((a, b), (c, d))
+        )
+        return (wide < 0).select(high, low).binary("lshr", (wide & 1) << 3).to(I8)
+
     def shuffles(index: Value) -> Value:
         result = index.like(0)
         for start in range(0, 256, 16):
@@ -168,6 +177,8 @@ def look_up(indices: Value, table: Value) -> Value:
 
     if f.target.is_armv7:
         return per_register(neon_32, indices, size=8)
+    if f.target.has("avx512bw") and not f.target.has("avx512vbmi"):
+        return per_register(in_words, indices, size=32)
     return per_register(neon if f.target.is_arm else vbmi if f.target.has("avx512vbmi") else shuffles, indices)
 
 

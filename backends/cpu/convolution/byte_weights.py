@@ -19,9 +19,13 @@ _SAMPLED_OUTPUTS = 128
 
 class Product(Enum):
     MATRIX = auto()
+    SMALL_MATRIX = auto()
+    """The same, with weights that must not grow."""
     VECTOR = auto()
     """A matrix product with so few pixels that each weight is used about once."""
     DEPTHWISE = auto()
+    TRANSFORMED = auto()
+    """Winograd's, whose values outgrow bytes."""
 
 
 class ByteWeights(NamedTuple):
@@ -40,8 +44,8 @@ def groups_of(node: Node) -> int:
 def as_bytes(centered: Array, node: Node, target: Target, product: Product) -> ByteWeights | None:
     """None if 16-bit values are the faster exact way. `centered` is the weights less their zero points."""
     stored = node.input(1).tensor
-    dot = byte_dot(target, matrices=product is Product.MATRIX)
-    if dot is Dot.U8I8_PAIRS and product is Product.DEPTHWISE:
+    dot = byte_dot(target, matrices=product in (Product.MATRIX, Product.SMALL_MATRIX))
+    if product is Product.TRANSFORMED or (dot is Dot.U8I8_PAIRS and product is Product.DEPTHWISE):
         return None
     if dot is Dot.I8_PAIRS and product is Product.DEPTHWISE:
         dot = Dot.I8
@@ -78,7 +82,7 @@ def _pairs_could_overflow(values: Array, dot: Dot) -> bool:
 
 def _most_excess(node: Node, product: Product) -> float:
     """Bytes save a quarter of the instructions. But a layer with few rows waits for its weights, which then grow."""
-    return 0.2 if isinstance(node.op, Conv) and product is Product.MATRIX else 0.05
+    return 0.35 if isinstance(node.op, Conv) and product is Product.MATRIX else 0.05
 
 
 def _excess_share(values: Array, lanes: int) -> float:

@@ -113,7 +113,8 @@ class DenseConvolution(WeightedWindowOp, TiledWindowOp):
         self, nodes: Sequence[Node], target: Target, few_pixels: bool, from_memory: bool = False, is_small: bool = False
     ) -> None:
         """If it `is_small`, its weights take as few bytes as they can."""
-        super().__init__(nodes, target, Product.VECTOR if few_pixels else Product.MATRIX)
+        product = Product.VECTOR if few_pixels else Product.SMALL_MATRIX if is_small else Product.MATRIX
+        super().__init__(nodes, target, product)
         # With few pixels each weight is used about once, so the time goes into reading it.
         self._stored = self.weights.narrowest() if few_pixels or self.weights.keeps_small else self.dot.weight
         self._stored_offset = 0
@@ -122,7 +123,7 @@ class DenseConvolution(WeightedWindowOp, TiledWindowOp):
         # Neighbouring taps of a row are one run of memory, unless dilation or other groups lie between them.
         self._taps = (self.kernel[0], 1 if self.groups == self.window.dilations[1] == 1 else self.kernel[1])
         by_tap = self.weights.values.reshape(self.outputs, self._taps[0] * self._taps[1], -1)
-        by_tap = _padded(by_tap, 2, self.dot.group * (2 if self._stored == "int4" else 1))
+        by_tap = padded(by_tap, 2, self.dot.group * (2 if self._stored == "int4" else 1))
         by_tap = by_tap - self._stored_offset if self._stored_offset else by_tap
         self._steps = by_tap.shape[2] // self.dot.group
         self._has_excess = self.dot is Dot.U8I8_PAIRS and bool(saturating(by_tap).any())
@@ -198,9 +199,9 @@ class DenseConvolution(WeightedWindowOp, TiledWindowOp):
             split = self._splits[columns]
             tiles = weights[part].reshape(count, columns, weights.shape[1], -1, split, self.dot.group)
             tiles = np.moveaxis(tiles, 4, 2).reshape(count, columns * split, *tiles.shape[2:4], self.dot.group)
-            biases = _padded(self.weights.biases[part].reshape(-1, 1), 1, split).reshape(count, -1)
+            biases = padded(self.weights.biases[part].reshape(-1, 1), 1, split).reshape(count, -1)
             if self.dot is Dot.I8_PAIRS:
-                tiles = in_turns(_padded(tiles, 1, self.lanes))
+                tiles = in_turns(padded(tiles, 1, self.lanes))
             excess: list[bytes] = []
             if self._has_excess:
                 tiles, excess = without_excess(tiles, self._taps[1], self.lanes)
@@ -257,9 +258,9 @@ class DepthwiseConvolution(WeightedWindowOp, TiledWindowOp):
         by_row = self.weights.values.reshape(self.outputs, *self.kernel)
         if self.weights.offsets is not None:
             by_row = np.insert(by_row, self.kernel[1], self.weights.offsets[:, None], axis=2)
-        by_row = _padded(_padded(by_row, 1, self.dot.group), 0, self.granule)
+        by_row = padded(padded(by_row, 1, self.dot.group), 0, self.granule)
         tiles = by_row.reshape(-1, self.granule, by_row.shape[1] // self.dot.group, self.dot.group, by_row.shape[2])
-        biases = _padded(self.weights.biases, 0, self.granule).reshape(-1, self.granule)
+        biases = padded(self.weights.biases, 0, self.granule).reshape(-1, self.granule)
         self._packed = self.panels(tiles.swapaxes(3, 4), biases, self.dot.weight)
 
     def tile_runs(self, columns: range) -> list[TileRun]:
@@ -296,6 +297,6 @@ class DepthwiseConvolution(WeightedWindowOp, TiledWindowOp):
         return ceil_div(self.kernel[0], self.dot.group) * self.kernel[1] * self._cycles_per_dot() + 2
 
 
-def _padded(values: Array, axis: int, multiple: int) -> Array:
+def padded(values: Array, axis: int, multiple: int) -> Array:
     spare = -values.shape[axis] % multiple
     return np.pad(values, [(0, spare * (at == axis)) for at in range(values.ndim)]) if spare else values

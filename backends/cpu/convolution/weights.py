@@ -45,7 +45,7 @@ def check_numbers(node: Node) -> None:
     require(weights.dtype.itemsize == 1 and by_output, f"no kernel for these {weights.element} weights")
     if reach * 255 * weights.size // weights.shape[0] >= 2**30:
         require(
-            reach * int(_row_sums(np.abs(_centered(weights), dtype=np.int16)).max()) < 2**31,
+            reach * int(_row_sums(np.abs(centered_weights(weights), dtype=np.int16)).max()) < 2**31,
             "the sums could overflow 32 bits",
         )
 
@@ -96,7 +96,7 @@ class Weights(ABC):
 
     def _take_integers(self, product: Product, inputs_are_bytes: bool) -> Array:
         """Choose the dot product and the values. Returns the sum of each output's true weights."""
-        centered = _centered(self.tensor)
+        centered = centered_weights(self.tensor)
         in_bytes = as_bytes(centered, self.node, self.target, product) if inputs_are_bytes else None
         self.dot, self.values, self.offsets = in_bytes or (word_dot(self.target), centered, None)
         return _row_sums(centered)
@@ -185,7 +185,7 @@ class DynamicRangeWeights(Weights):
         )
 
 
-def _centered(weights: Tensor) -> Array:
+def centered_weights(weights: Tensor) -> Array:
     assert weights.element.quantization
     zero_points = weights.element.quantization.zero_points
     if weights.dtype == np.int8 and not zero_points.any():

@@ -178,17 +178,17 @@ class FormulaBuilder:
 
     def _quantized_binary(self, op: Binary, a: TensorValue, b: TensorValue, out: Element) -> TensorValue:
         require(a.element.dtype == b.element.dtype == out.dtype, "inputs and output of different types")
+        if op.kind in ("Add", "Sub") and (linear := linear_sum(op, a.element, b.element, out)):
+            p, q, offset, shift = (self.recorder.constant(number, np.int32) for number in linear)
+            return TensorValue(
+                out, (a.value() * p + b.value() * q + offset) >> shift, stored_bounds(out, op.activation)
+            )
         if op.rounding is not Rounding.TWICE and op.kind in ("Add", "Sub", "Mul"):
             real = self._real(a).apply(FLOAT_OPS[op.kind], self._real(b))
             return self._from_real(real, out, op.rounding, op.activation)
         require(op.rounding is Rounding.TWICE, f"no {op.name} kernel for {out}")
         if op.kind in ("Maximum", "Minimum"):
             return TensorValue(out, a.value().apply(FLOAT_OPS[op.kind], b.value()), stored_bounds(out, op.activation))
-        if op.kind in ("Add", "Sub") and (linear := linear_sum(op, a.element, b.element, out)):
-            p, q, offset, shift = (self.recorder.constant(number, np.int32) for number in linear)
-            return TensorValue(
-                out, (a.value() * p + b.value() * q + offset) >> shift, stored_bounds(out, op.activation)
-            )
         return TensorValue.saturated(self._binary_steps(op.kind, a, b, out), out, op.activation)
 
     def _binary_steps(self, kind: str, a: TensorValue, b: TensorValue, out: Element) -> Expr:

@@ -1,6 +1,6 @@
 """A short way to the exact sum of two 8-bit tensors.
 
-The op rescales three times, with two roundings each. But there are only 65536 pairs of inputs, so a plain
+The op rescales three times, or divides in float32. But there are only 65536 pairs of inputs, so a plain
 (a * p + b * q + offset) >> shift can be tried on all of them, and one that never differs nearly always exists.
 """
 
@@ -19,7 +19,7 @@ from onert_py.ops.quantized import stored_bounds
 
 
 class LinearSum(NamedTuple):
-    """Of the stored values. The result still needs its clamp."""
+    """Of the stored values. The sum may wrap on its way, and the result still needs its clamp."""
 
     p: int
     q: int
@@ -31,19 +31,22 @@ class LinearSum(NamedTuple):
 def linear_sum(op: Binary, a: Element, b: Element, out: Element) -> LinearSum | None:
     """For Add and Sub. None if the exact ties of the op, which go both ways, rule it out."""
     ratios = a.scale / out.scale, b.scale / out.scale * (1 if op.kind == "Add" else -1)
-    shift = 31 - math.ceil(math.log2(256 * (abs(ratios[0]) + abs(ratios[1]) + 2)))
+    corners = list(product(out.limits, repeat=2))
+    results = ((x - a.zero_point) * ratios[0] + (y - b.zero_point) * ratios[1] + out.zero_point for x, y in corners)
+    shift = 31 - math.ceil(math.log2(max(map(abs, results)) + 2))
     if out.dtype.itemsize > 1 or shift < 8:
         return None
-    values = np.arange(out.limits[0], out.limits[1] + 1, dtype=np.int32)
+    values = np.arange(out.limits[0], out.limits[1] + 1, dtype=np.int64)
     grid = values.astype(out.dtype)
     exact = op.evaluate(out, Tensor.holding(grid[:, None], a), Tensor.holding(grid, b))
     low, high = stored_bounds(out, op.activation)
-    floors, far = exact.astype(np.int32) << shift, np.int32(2**31 - 1)
+    floors, far = exact.astype(np.int64) << shift, 2**62
     bounded_below, bounded_above = exact > low, exact < high
     for nudge_p, nudge_q in product((0, 1, -1), repeat=2):
         p, q = round(ratios[0] * 2**shift) + nudge_p, round(ratios[1] * 2**shift) + nudge_q
         needed = floors - values[:, None] * p - values * q  # the least offset that reaches each exact result
         least, most = np.where(bounded_below, needed, -far).max(), np.where(bounded_above, needed, far).min()
-        if -far < least < int(most) + 2**shift and abs(int(least)) + 255 * (abs(p) + abs(q)) < far:
-            return LinearSum(p, q, int(least), shift)
+        offset = int(least)
+        if offset < int(most) + 2**shift and all(abs(x * p + y * q + offset) < 2**31 for x, y in corners):
+            return LinearSum(p, q, offset, shift)
     return None

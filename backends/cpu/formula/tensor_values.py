@@ -160,15 +160,17 @@ def requantized(
         multiplier, exponent = (np.broadcast_to(part, columns) for part in rescale.fixed_point())
         if exponent.max() < 0:
             return _rounded_at_once(sums, multiplier, -exponent, out, bounds)
-    result = TensorValue.saturated(rescaled(sums, rescale, target, rectifies), out, activation)
+    steps = rescaled(sums, rescale, target, rectifies)
+    result = TensorValue.saturated(steps, out, activation)
     if target.is_arm and rescale.rounding is Rounding.TWICE and out.dtype.itemsize == 1:
-        return replace(result, narrow=_finished_in_words(sums, rescale, out, bounds, rectifies))
+        words = _rescaled_to_words(sums, rescale, rectifies) or steps.apply(narrow, "int16")
+        if out.zero_point:
+            words = words.apply(Value.intrinsic, "sadd.sat", sums.recorder.constant(out.zero_point, np.int16))
+        return replace(result, narrow=_narrowed(words, out.dtype.name, bounds))
     return result
 
 
-def _finished_in_words(
-    sums: Expr, rescale: Rescale, out: Element, bounds: tuple[int, int], rectifies: bool
-) -> Expr | None:
+def _rescaled_to_words(sums: Expr, rescale: Rescale, rectifies: bool) -> Expr | None:
     """Arm shifts as it narrows, by one count for all lanes. The rest of the work then takes half as many registers.
 
     That needs a rest of at least 1, which does the rounding, and at most 7, so that a saturated word saturates a byte.
@@ -179,8 +181,7 @@ def _finished_in_words(
         return None
     high = sums.apply(fixed_point.doubling_high_multiply, constant(multiplier, np.int32))
     words = (high if rectifies else high.apply(fixed_point.lower_negatives)).apply(fixed_point.shifted_to_words, shared)
-    steps = words.apply(fixed_point.scale_ties_up, constant(exponent + shared, np.int16))
-    return _narrowed(steps + constant(out.zero_point, np.int16) if out.zero_point else steps, out.dtype.name, bounds)
+    return words.apply(fixed_point.scale_ties_up, constant(exponent + shared, np.int16))
 
 
 def _rounded_at_once(sums: Expr, multiplier: Array, shift: Array, out: Element, bounds: tuple[int, int]) -> TensorValue:

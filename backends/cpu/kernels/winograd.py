@@ -2,6 +2,9 @@
 
 A patch of the input and the weights are both evaluated at a few points; there the convolution is a plain product,
 and the outputs are interpolated from those. The last square of a row or column overlaps the one before it.
+
+For 8-bit values the matrices are whole numbers, and give a multiple of each sum. That may wrap round 32 bits, since its
+odd factor has an inverse there: the sums are exact as long as they stay below `integer_sum_limit`.
 """
 
 from __future__ import annotations
@@ -14,7 +17,7 @@ from functools import cache
 import numpy as np
 
 from onert_py.backends.cpu.codegen.function import Function
-from onert_py.backends.cpu.codegen.values import F32, Value
+from onert_py.backends.cpu.codegen.values import F32, I32, Type, Value
 from onert_py.backends.cpu.kernels.tiled import ImageArgument, Tiled, TileSource
 from onert_py.backends.cpu.runtime.plan import KernelSpec
 from onert_py.ir import Array
@@ -22,17 +25,39 @@ from onert_py.support.integers import ceil_div
 
 # By the side of the square; infinity is the last point. Square roots round less than the usual 1 and 2.
 _POINTS = {2: (0, 1, -1), 4: (0, math.sqrt(0.5), -math.sqrt(0.5), math.sqrt(2), -math.sqrt(2))}
+_WHOLE_POINTS = {2: (0, 1, -1), 4: (0, 1, -1, 2, -2)}
+_MULTIPLES = {2: 2, 4: 24}
+"""What makes the weights' matrix whole."""
+MAX_INTEGER_WEIGHT = (2**15 - 1) // 12**2
+"""Along each axis the transform makes a weight up to 12 times as large, and an input 10 times."""
 
 
 @cache
-def matrices(side: int) -> tuple[Array, Array, Array]:
+def matrices(side: int, is_whole: bool = False) -> tuple[Array, Array, Array]:
     """For the input, the weights and the output: y = output @ ((weights @ w) * (input @ x)) along one axis."""
-    points = np.array(_POINTS[side])
+    points = np.array((_WHOLE_POINTS if is_whole else _POINTS)[side])
     others = [np.delete(points, at) for at in range(len(points))]
     for_input = np.array([np.append(np.poly(roots)[::-1], 0) for roots in others] + [np.poly(points)[::-1]])
     scales = np.array([np.prod(point - roots) for point, roots in zip(points, others)] + [1])
     for_weights, for_output = (np.vstack([np.vander(points, n, increasing=True), np.eye(n)[-1]]) for n in (3, side))
-    return for_input, for_weights / scales[:, None], for_output.T
+    for_weights /= scales[:, None]
+    if is_whole:
+        for_weights *= _MULTIPLES[side]
+        if side == 4:  # else the weights at infinity would outgrow 16 bits
+            for_weights[-1] /= 4
+            for_output[-1] *= 4
+    return for_input, for_weights.round() if is_whole else for_weights, for_output.T
+
+
+def _factors(side: int) -> tuple[int, int]:
+    """The whole matrices give each sum times an odd number and a power of two. Returns the first, and the exponent."""
+    multiple = _MULTIPLES[side] ** 2
+    exponent = (multiple & -multiple).bit_length() - 1
+    return multiple >> exponent, exponent
+
+
+def integer_sum_limit(side: int) -> int:
+    return 1 << (31 - _factors(side)[1])
 
 
 def _product(matrix: Array, values: Sequence[Value]) -> list[Value]:
@@ -61,21 +86,24 @@ class WinogradInput(KernelSpec):
     side: int
     channels: int
     square_bytes: int
+    scalar: Type = F32
+    """Or int16."""
 
     def emit(self, f: Function) -> None:
         rows, pixels = f.integer_argument(), f.integer_argument()
         source, row_stride, target = f.pointer_argument(), f.integer_argument(), f.pointer_argument()
-        register, patch = F32 * f.target.lanes, range(self.side + 2)
+        register, patch = self.scalar * (f.target.vector_bytes // self.scalar.size), range(self.side + 2)
+        matrix, pixel_bytes = matrices(self.side, self.scalar != F32)[0], self.channels * self.scalar.size
         point_bytes = ceil_div(self.channels, register.lanes) * register.size
         squares_in_row = (pixels + (self.side - 1)).binary("udiv", self.side)
         for row in f.overlapping_range(rows, self.side):
             for pixel in f.overlapping_range(pixels, self.side):
                 number = _square_index(row, self.side) * squares_in_row + _square_index(pixel, self.side)
                 for offset in f.range(point_bytes, register.size):
-                    starts = (source + (row + y) * row_stride + pixel * (4 * self.channels) + offset for y in patch)
-                    cells = ([(start + 4 * self.channels * x).load(register) for x in patch] for start in starts)
+                    starts = (source + (row + y) * row_stride + pixel * pixel_bytes + offset for y in patch)
+                    cells = ([(start + pixel_bytes * x).load(register) for x in patch] for start in starts)
                     square = target + number * self.square_bytes + offset
-                    for x, column in enumerate(_both_axes(matrices(self.side)[0], cells)):
+                    for x, column in enumerate(_both_axes(matrix, cells)):
                         for y, value in enumerate(column):
                             (square + (y * len(patch) + x) * point_bytes).store(value)
 
@@ -85,6 +113,8 @@ class WinogradOutput(Tiled):
     """A tile is a square, one register wide. Its weights are the biases; the source is [square][point][column]."""
 
     point_bytes: int
+    scalar: Type = F32
+    """Or int32."""
 
     extra_arguments = 0
     columns_outermost = False
@@ -97,12 +127,17 @@ class WinogradOutput(Tiled):
         return source.at(_square_index(row, self.pixels), _square_index(pixel, self.pixels))
 
     def accumulate(self, f: Function, tile: TileSource) -> list[Value]:
-        register, patch = F32 * f.target.lanes, range(self.pixels + 2)
+        register, patch = self.scalar * f.target.lanes, range(self.pixels + 2)
         points = (
             [(tile.source + (y * len(patch) + x) * self.point_bytes).load(register) for x in patch] for y in patch
         )
         bias = tile.weights.load(register)
-        return [value + bias for row in zip(*_both_axes(matrices(self.pixels)[2], points)) for value in row]
+        columns = _both_axes(matrices(self.pixels, self.scalar == I32)[2], points)
+        sums = [value for row in zip(*columns) for value in row]
+        if self.scalar == I32:
+            odd, exponent = _factors(self.pixels)
+            sums = [(value * pow(odd, -1, 2**32)) >> exponent for value in sums]
+        return [value + bias for value in sums]
 
 
 def _square_index(start: Value, side: int) -> Value:

@@ -3,13 +3,14 @@
 import ctypes
 import mmap
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from unittest.mock import patch
 
 import numpy as np
 
 import onert_py
 from onert_py.backends.cpu import host, machine
+from onert_py.backends.cpu.convolution import direct
 from onert_py.backends.cpu.runtime import launch
 from onert_py.backends.cpu.runtime.code import CodeLibrary
 from onert_py.backends.cpu.runtime.pool import Leader
@@ -24,6 +25,12 @@ POISON = 0xFF
 _mprotect = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)(
     ("mprotect", ctypes.CDLL(None))
 )
+_init_machine = machine.Machine.__init__
+
+
+def _with_small_weights(self, target, threads, cache_bytes, options):
+    """Only `compile` offers the option."""
+    _init_machine(self, target, threads, cache_bytes, replace(options, small_weights=True))
 
 
 @dataclass(frozen=True)
@@ -35,15 +42,24 @@ class Setup:
     """Fusions."""
     strict: bool = True
     fp16: bool = False
+    small_weights: bool = False
+    is_out_of_order: bool = False
+
+    @property
+    def tuned_target(self):
+        return replace(TARGETS[self.target], is_out_of_order=self.is_out_of_order)
 
     @contextmanager
     def installed(self):
         """Work is shared out however small it is. If `strict`, no layer may hand its shapes to `reference`."""
         with ExitStack() as stack:
-            stack.enter_context(patch.object(host, "host_target", return_value=TARGETS[self.target]))
+            stack.enter_context(patch.object(host, "host_target", return_value=self.tuned_target))
             stack.enter_context(patch.object(host, "cache_bytes", return_value=self.cache_bytes))
             stack.enter_context(patch.object(machine, "_MIN_TASK_CYCLES", 1))
             stack.enter_context(patch.object(machine, "_STREAMED_BYTES", 0))
+            if self.small_weights:
+                stack.enter_context(patch.object(direct, "SLIGHT_GROWTH", 0))
+                stack.enter_context(patch.object(machine.Machine, "__init__", _with_small_weights))
             if self.strict:
                 stack.enter_context(patch.object(ReferenceLayer, "compute", side_effect=AssertionError("not native")))
             yield

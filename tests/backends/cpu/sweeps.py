@@ -55,6 +55,7 @@ def sweep_case(name, target):
     make, dtype, axes, index = _SWEEPS[name]
     order = np.random.default_rng(zlib.crc32(f"{make.__name__} {dtype} {target.name}".encode()))
     settings = {"threads": [1, 2, 3], "cache_bytes": [1 << 20, 1 << 14, 1 << 11, 64], "disabled": [()]}
+    settings |= {"small_weights": [False], "is_out_of_order": [False, True] if target.has("dotprod") else [False]}
     chosen = {}
     for axis, values in (settings | axes).items():
         values = values(target.lanes) if callable(values) else values
@@ -83,7 +84,7 @@ def convolution(network, pixels, depth, outputs, groups, **window):
 
 
 @sweep(
-    ["float32"],
+    DTYPES[:3],
     extents=[(3, 40), (30, 2), (12, 12), (13, 16), (14, 19), (15, 17), (22, 9), (6, 10)],
     depth=[47, 48, 49, 64, 67],
     outputs=[48, 63, 64, 65],
@@ -95,6 +96,44 @@ def winograd(network, extents, depth, outputs, padding, residual):
     x = network.image(network.pick([1, 2]), *(extent + 2 * (padding == VALID) for extent in extents), depth)
     y = network.filter(x, outputs, kernel=(3, 3), padding=padding, activation=network.pick([NONE, RELU]))
     return replace(network.case(network.sum(y, network.image(*y.shape)) if residual else y), tolerance=5e-5)
+
+
+@sweep(["uint8", "int8"], depth=[32, 115, 116, 229, 230], level=[128, 28, 128, 27])
+def winograd_limits(network, depth, level):
+    """Transformed values at their largest, and sums on both sides of the limit up to which they can be recovered."""
+    dtype, limits, outputs = network.dtype, np.iinfo(network.dtype), 32
+    low, high = (1, 255) if dtype == np.uint8 else (-127, 127)
+    data = network.rng.choice([low, high], (outputs, 3, 3, 1)).repeat(depth, axis=3)
+    data[0], data[1] = low, high
+    weights = const(data, dtype, scale=1.0, zero_point=level * (dtype == np.uint8))
+    x = network.input((1, 16, 19, depth), dtype, 1.0, limits.min + 100)
+    y = T((1, 16, 19, outputs), dtype, 2000.0 * depth, limits.min + 128)
+    bias = const(np.arange(outputs) * 999, np.int32, scale=1.0)
+    network.add("CONV_2D", [x, weights, bias], y, "Conv2DOptions", **window_fields(1, 1, SAME, NONE))
+    values = network.rng.choice([limits.min, limits.max], (1, 16, 19, 1)).repeat(depth, axis=3).astype(dtype)
+    values[0, :3], values[0, -3:] = limits.min, limits.max
+    return Case(network.build(y), [values])
+
+
+@sweep(DTYPES[:3], depth=[7, 16, 41], outputs=[3, 37, 70], kernel=[(1, 1), (2, 3)], small_weights=[True])
+def small_weights(network, depth, outputs, kernel):
+    """Floats that float16 holds, subnormal ones too, and bytes whose zero point is near one end."""
+    x = network.image(1, 5, 9, depth)
+    weights, bias = weights_and_bias(network.rng, x, (outputs, *kernel, depth))
+    if network.dtype == np.float32:
+        weights.data.flat[::3] *= 1e-4
+        weights.data[...] = weights.data.astype(np.float16)
+    elif network.dtype == np.uint8:
+        weights = replace(weights, zero_point=network.pick([0, 9, 250]))
+    y = network.result((1, 5, 9, outputs))
+    return network.case(network.add("CONV_2D", [x, weights, bias], y, "Conv2DOptions", **window_fields(1, 1, SAME, NONE)))
+
+
+@sweep(["int8"], pixels=[2, 5, 13], outputs=[9, 16, 29], code=["HARD_SWISH", "GELU"], groups=[1, None])
+def table_epilogue(network, pixels, outputs, code, groups):
+    """A table in an epilogue, with a residual after it."""
+    x = network.image(1, 19, pixels, outputs)
+    return network.case(network.sum(x, network.apply(code, network.filter(x, outputs, groups, (3, 3)))))
 
 
 @sweep(pixels=PIXELS, channels=round_the_registers, multiplier=[1, 1, 1, 1, 2], dilation=DILATIONS, **WINDOWS)

@@ -8,7 +8,6 @@ import pytest
 from onert_py.backends.cpu.codegen.llvm import assembly
 from onert_py.backends.cpu.kernels.gemm import PackedGemm
 from onert_py.backends.cpu.runtime.code import source_of
-from onert_py.backends.cpu.target import TARGETS
 from tests.backends.cpu.machines import Setup
 from tests.backends.cpu.networks import Network
 
@@ -20,7 +19,7 @@ def inner_loop(setup, dtype):
     network = Network(np.dtype(dtype).type)
     model = network.build(network.filter(network.image(1, 40, 42, 192), 96))
     kernels = [spec for spec in setup.kernels(model) if isinstance(spec, PackedGemm)]
-    kernel, target = max(kernels, key=lambda kernel: kernel.pixels * kernel.columns), TARGETS[setup.target]
+    kernel, target = max(kernels, key=lambda kernel: kernel.pixels * kernel.columns), setup.tuned_target
     listing = re.sub(r"\t//.*\n", "", assembly(source_of(kernel, target), target))
     blocks = re.findall(r"^(\.LBB\w+):.*\n((?:[ \t].*\n)*?\t(?:b\.\w+|cbnz)\t.*\1)$", listing, re.MULTILINE)
     loops = [[line.strip() for line in body.splitlines() if line.startswith("\t")] for _, body in blocks]
@@ -37,6 +36,7 @@ def inner_loop(setup, dtype):
         (Setup("neon-dot"), "float32", r"fmla\s.*\.s\[\d]"),
         (Setup("neon-dot", fp16=True), "float32", r"fmla\s.*\.h\[\d]"),
         (Setup("neon-dot"), "int8", r"sdot\s.*\.4b\[\d]"),
+        (Setup("neon-dot", is_out_of_order=True), "int8", r"sdot\s.*\.4b\[\d]"),
         (Setup("neon-dot"), "uint8", r"sdot\s.*\.4b\[\d]"),
         (Setup("neon-dot"), "int16", r"smlal2?\s.*\.h\[\d]"),
         (Setup("neon-i8mm"), "int8", r"smmla\s.*"),
@@ -48,3 +48,5 @@ def test_a_matrix_product_keeps_its_tile_in_registers(setup, dtype, expected):
     assert all(re.fullmatch(expected, line) for line in arithmetic)
     assert len(arithmetic) > 0.5 * len(loop)
     assert not [line for line in loop if re.match(r"st|dup|.*\bsp\b", line)]
+    if setup.target == "neon-dot":  # a paired load would hold up the Cortex-A55
+        assert any(line.startswith("ldp") for line in loop) == setup.is_out_of_order

@@ -45,3 +45,13 @@ def test_cores_divide_a_shared_cache_but_the_threads_of_a_core_do_not(system, sh
     files = {"cache/index2/size": "1024K", "cache/index2/shared_cpu_map": sharers, "topology/thread_siblings": siblings}
     system({f"cpu0/{name}": text for name, text in files.items()}, [0])
     assert host.cache_bytes.__wrapped__() == kib << 10
+
+
+A55, A76 = "0x00000000412fd050", "0x00000000414fd0b1"
+
+
+@pytest.mark.parametrize(("cores", "expected"), [([A76] * 4, True), ([A55, A55, A76, A76], False), ([], False)])
+def test_code_is_tuned_for_big_cores_only_if_there_are_no_others(system, monkeypatch, cores, expected):
+    system({f"cpu{core}/regs/identification/midr_el1": midr for core, midr in enumerate(cores)}, [2, 3])
+    monkeypatch.setattr(host, "runnable_targets", lambda: [host.TARGETS["neon-dot"]])
+    assert host.host_target().is_out_of_order == expected
