@@ -125,8 +125,8 @@ def small_weights(network, depth, outputs, kernel):
         weights.data[...] = weights.data.astype(np.float16)
     elif network.dtype == np.uint8:
         weights = replace(weights, zero_point=network.pick([0, 9, 250]))
-    y = network.result((1, 5, 9, outputs))
-    return network.case(network.add("CONV_2D", [x, weights, bias], y, "Conv2DOptions", **window_fields(1, 1, SAME, NONE)))
+    y, fields = network.result((1, 5, 9, outputs)), window_fields(1, 1, SAME, NONE)
+    return network.case(network.add("CONV_2D", [x, weights, bias], y, "Conv2DOptions", **fields))
 
 
 @sweep(["int8"], pixels=[2, 5, 13], outputs=[9, 16, 29], code=["HARD_SWISH", "GELU"], groups=[1, None])
