@@ -15,7 +15,7 @@ from onert_py.backends.cpu.kernels.tiled import STREAM_AHEAD, Tiled, TileSource
 from onert_py.support.integers import ceil_div, round_up
 
 STRETCH = 1024
-HALF_STRETCH = 256
+HALF_STRETCH = 64
 """The most terms that are added up in float16. Longer sums are made of such parts, in float32."""
 PAIR_TURNS = 0, 1, 3, 2
 """Dot.I8_PAIRS cannot multiply by one lane. Instead the four pairs in each half of 16 inputs take turns: in these
