@@ -109,7 +109,7 @@ def without_excess(weights: Array, taps_in_a_row: int, lanes: int) -> tuple[Arra
     np.copyto(excess[:, :columns, ..., 1::2], weights[..., 1::2], where=is_moved)
 
     def further_steps(register: Array) -> bytes:
-        needed = register.any(axis=(0, 3))
+        needed = np.asarray(register.any(axis=(0, 3)))
         needed[0, 0] |= not needed.any()
         tap, step = np.nonzero(needed)
         positions = np.stack([*np.divmod(tap, taps_in_a_row), step], axis=1).astype(np.int32)

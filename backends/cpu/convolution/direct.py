@@ -238,9 +238,8 @@ class DenseConvolution(WeightedWindowOp, TiledWindowOp):
         prefetches = self.weight_bytes >= _COLD_WEIGHT_BYTES and self._stored == self.dot.weight and tile[0] > 2
         split = self._splits.get(tile[1], 1)
         panels = tuple(at * self._runs[0].weights_step for at in range(ceil_div(tile[1], self.granule)))
-        walk = self._taps, tap_step, self._steps // split
-        packing = split, panels, self._has_excess, self._stored_offset
-        return PackedGemm(*tile, self.dot, self._stored, *walk, prefetches, *packing), [row_step]
+        fields = *tile, self.dot, self._stored, self._taps, tap_step, self._steps // split, prefetches
+        return PackedGemm(*fields, split, panels, self._has_excess, self._stored_offset), [row_step]
 
     def cycles_per_vector(self) -> float:
         return self._taps[0] * self._taps[1] * self._steps * self._cycles_per_dot()
