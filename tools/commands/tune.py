@@ -27,7 +27,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_session_arguments(parser, "by priority (opencl,cpu)")
     flag = parser.add_argument
     flag("--seconds", type=non_negative, default=300, metavar="S", help="stop trying variants after this long (300)")
-    flag("--fp16", action="store_true", help="tune for sessions that store floats as float16")
     add_input_arguments(parser)
 
 
@@ -37,10 +36,7 @@ def execute(args: Namespace) -> Report:
 
     backend.table.save()  # if it cannot be written, better to hear now
     recorder = Recorder(backend.memory)
-    with (
-        progress("loading"),
-        open_session(args, backends=backend_list(args) or "opencl;cpu", fp16=args.fp16) as session,
-    ):
+    with progress("loading"), open_session(args, backends=backend_list(args) or "opencl;cpu") as session:
         session.observe(read_feeds(args, session)[0], recorder)
     if not recorder.benches:
         raise OptionError("no layer of this model runs on opencl; onert-py inspect --backends opencl,cpu says why")
