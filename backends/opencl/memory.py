@@ -108,6 +108,7 @@ class DeviceTensor(ITensor):
         self._memory = memory
         self._dtype = memory.stored(storage.element.dtype)
         self._size = math.prod(storage.shape)
+        self._sending: cl.Event | None = None
 
     def read(self) -> Array:
         require_own_process()
@@ -122,6 +123,17 @@ class DeviceTensor(ITensor):
         if self._size:
             with self._memory.device.failing_to("take an input"):
                 self._copy_from(self._memory.as_stored(values))
+
+    def send(self, values: Array) -> None:
+        """Like write(), but it does not wait for the work before it. The values must never change."""
+        require_own_process()
+        if self._size:
+            stored, offset = np.ascontiguousarray(self._memory.as_stored(values)), self.storage.offset
+            with self._memory.device.failing_to("take an input"):
+                # The event keeps the values alive, and would wait if it were dropped.
+                self._sending = cl.enqueue_copy(
+                    self._memory.queue, self.buffer, stored, dst_offset=offset, is_blocking=False
+                )
 
     def _copy_to(self, values: Array) -> None:
         stored = values if values.dtype == self._dtype else np.empty(values.shape, self._dtype)

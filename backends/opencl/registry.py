@@ -18,7 +18,7 @@ from onert_py.backends.opencl.layers.elementwise import (
     SelectLayer,
 )
 from onert_py.backends.opencl.layers.frames import FrameLayer
-from onert_py.backends.opencl.layers.gather import GatherLayer
+from onert_py.backends.opencl.layers.gather import GatherLayer, ScatterLayer
 from onert_py.backends.opencl.layers.matmul import MatMulLayer
 from onert_py.backends.opencl.layers.movement import MovementLayer
 from onert_py.backends.opencl.layers.normalization import NormalizationLayer
@@ -82,6 +82,7 @@ def _layers() -> Iterator[tuple[type[Layer], Iterable[str]]]:
     yield ResizeLayer, ["ResizeBilinear", "ResizeNearest"]
     yield FrameLayer, ["FitFrame"]
     yield GatherLayer, ["Gather", "GatherND"]
+    yield ScatterLayer, ["ScatterND"]
     yield CacheUpdateLayer, ["CacheUpdate"]
     yield UpdateSliceLayer, ["DynamicUpdateSlice"]
     yield MovementLayer, _names(Movement.__subclasses__())

@@ -27,6 +27,32 @@ typedef struct {
     int groups, depth, group_outputs, x_zero_point;
 } Sizes;
 
+#ifdef TAPS
+#define CELLS ((PIXELS - 1) * STRIDE + TAPS)
+
+// One row of a depthwise window. With its TAPS and STRIDE known, a cell is loaded once for all the pixels that it
+// serves. Only the `edge` cells at each end may be padding.
+INLINE void add_row(
+    Sums sums[PIXELS][SLICES], global const INPUT *cell, int channels, int column, uint width,
+    global const INPUT *padding, WEIGHTS, Cursor w, int edge
+) {
+    Sums factors[TAPS][SLICES];
+    UNROLLED for (int tap = 0; tap < TAPS; tap++)
+        EACH_SLICE factors[tap][slice] = CONVERT(SUM, LOAD_WEIGHTS(w + tap * BLOCK + slice * LANES));
+    UNROLLED for (int at = 0; at < CELLS; at++, cell += channels) {
+        bool is_inside = (at >= edge && at < CELLS - edge) || (uint)(column + at) < width;
+        global const INPUT *source = is_inside ? cell : padding;
+        EACH_SLICE {
+            Sums values = CONVERT(SUM, LOAD_SOME(INPUT, LANES, source + slice * LANES));
+            EACH_PIXEL {
+                int tap = at - pixel * STRIDE;
+                if (tap >= 0 && tap < TAPS) sums[pixel][slice] += values * factors[tap][slice];
+            }
+        }
+    }
+}
+#endif
+
 kernel void convolution(
     WORK, TENSOR(y), TENSOR(x), global const Sizes *sizes, WEIGHTS,
 #ifdef WEIGHT_BITS
@@ -45,7 +71,9 @@ kernel void convolution(
     Epilogue epilogue = *stored_epilogue;
     int groups = sizes->groups, depth = sizes->depth, group_outputs = sizes->group_outputs;
     int x_zero_point = sizes->x_zero_point;
-    int tile = take(&item, grid.sharers), block = take(&item, grid.stretches) * grid.stretch;
+    // Divisions are slow, and these are mostly by one.
+    int tile = grid.sharers > 1 ? take(&item, grid.sharers) : 0;
+    int block = grid.stretches > 1 ? take(&item, grid.stretches) * grid.stretch : 0;
     tile += item * grid.sharers;
     is_spare |= tile >= grid.tiles;
 #ifndef IN_TEAMS
@@ -132,23 +160,18 @@ kernel void convolution(
             Cursor w = block_weights + tap_row * columns.taps * tap_size;
 
 #ifdef TAPS
-            // With the row's TAPS and STRIDE known, a cell is loaded once for all the pixels that it serves.
             int column = under(columns, first, 0);
             global const INPUT *cell = line + (ptrdiff_t)column * input_channels;
-            Sums factors[TAPS][SLICES];
-            UNROLLED for (int tap = 0; tap < TAPS; tap++)
-                EACH_SLICE factors[tap][slice] = CONVERT(SUM, LOAD_WEIGHTS(w + tap * BLOCK + slice * LANES));
-            UNROLLED for (int at = 0; at < (PIXELS - 1) * STRIDE + TAPS; at++, cell += input_channels) {
-                global const INPUT *source = (uint)(column + at) < width ? cell : padding;
-                EACH_SLICE {
-                    if (sizeof(INPUT) > 1) PREFETCH(cell + PIXELS * STRIDE * (ptrdiff_t)input_channels + slice * LANES);
-                    Sums values = CONVERT(SUM, LOAD_SOME(INPUT, LANES, source + slice * LANES));
-                    EACH_PIXEL {
-                        int tap = at - pixel * STRIDE;
-                        if (tap >= 0 && tap < TAPS) sums[pixel][slice] += values * factors[tap][slice];
-                    }
-                }
-            }
+#ifdef ON_CPU
+            // The tiles above have already read the other rows.
+            if (sizeof(INPUT) > 1 && tap_row + rows.stride >= rows.taps)
+                UNROLLED for (int at = PIXELS * STRIDE; at < 2 * PIXELS * STRIDE; at++)
+                    EACH_SLICE PREFETCH(cell + at * (ptrdiff_t)input_channels + slice * LANES);
+            if (column + TAPS / 2 >= 0 && column + CELLS - TAPS / 2 <= (int)width)
+                add_row(sums, cell, input_channels, column, width, padding, weights, w, TAPS / 2);
+            else
+#endif
+                add_row(sums, cell, input_channels, column, width, padding, weights, w, CELLS);
 #else
             for (int tap = 0; tap < columns.taps; tap++, w += tap_size) {
 #ifdef TRANSPOSED
@@ -182,6 +205,16 @@ kernel void convolution(
             int own = channel + slice * LANES, at = corner + slice * LANES;
             Vector terms[TERMS], results[PIXELS];
             load_terms(terms, all_terms + (block * SLICES + slice) * TERMS * LANES);
+#if defined(ON_CPU) && !defined(ROUNDING) && !defined(FUNCTION)
+            // This epilogue is short enough to unroll, for whole slices of whole tiles.
+            if (pixels >= PIXELS && own + LANES <= group_outputs) {
+                EACH_PIXEL {
+                    finish(sums[pixel][slice], terms, DATA(OUTPUT, y), at, LANES, EPILOGUE_ARGUMENTS);
+                    at += spacing * pixel_size;
+                }
+                continue;
+            }
+#endif
             EACH_PIXEL results[pixel] = CONVERT(NUMBER, sums[pixel][slice]);
 #ifdef ON_CPU
             // Unrolled, the epilogue would take most of the time to build the program. A GPU cannot index registers.

@@ -1,4 +1,4 @@
-// A camera's frame as an image. A work-item computes one pixel, in the integer steps of FitFrame.evaluate().
+// A camera's frame as an image. A work-item computes a span of one row, in the integer steps of FitFrame.evaluate().
 #include "common.h"
 
 // Along one axis, a pixel blends `first` and the next. The weight is that of the next, or -1 in the border.
@@ -26,30 +26,35 @@ INLINE int3 color(global const uchar *frame, int3 starts, int3 row_bytes, uint y
 }
 
 kernel void fit_frame(
-    int items, TENSOR(image), TENSOR(frame), global const Sample *rows, global const Sample *columns, int first_start,
+    WORK, TENSOR(image), TENSOR(frame), global const Sample *rows, global const Sample *columns, int first_start,
     int first_row_bytes, int second_start, int second_row_bytes, int third_start, int third_row_bytes, int width,
-    int fill
+    int span, int fill
 ) {
     TAKE_ITEM(item);
-    int pixel = item;
-    Sample column = columns[take(&item, width)], row = rows[item];
-    int3 rgb = fill;
-    if (row.weight >= 0 && column.weight >= 0) {
-        int3 starts = (int3)(first_start, second_start, third_start), lines[2];
-        int3 row_bytes = (int3)(first_row_bytes, second_row_bytes, third_row_bytes);
-        UNROLLED for (int tap = 0; tap < 2; tap++) {
-            int y = row.first + (tap && row.weight);
-            int3 left = color(DATA(uchar, frame), starts, row_bytes, y, column.first);
-            int3 right = color(DATA(uchar, frame), starts, row_bytes, y, column.first + (column.weight > 0));
-            lines[tap] = BETWEEN(left, right, column.weight);
+    int3 starts = (int3)(first_start, second_start, third_start);
+    int3 row_bytes = (int3)(first_row_bytes, second_row_bytes, third_row_bytes);
+    int first = take(&item, ceil_div(width, span)) * span;
+    Sample row = rows[item];
+    for (int at = first; at < min(first + span, width); at++) {
+        int pixel = item * width + at;
+        Sample column = columns[at];
+        int3 rgb = fill;
+        if (row.weight >= 0 && column.weight >= 0) {
+            int3 lines[2];
+            UNROLLED for (int tap = 0; tap < 2; tap++) {
+                int y = row.first + (tap && row.weight);
+                int3 left = color(DATA(uchar, frame), starts, row_bytes, y, column.first);
+                int3 right = color(DATA(uchar, frame), starts, row_bytes, y, column.first + (column.weight > 0));
+                lines[tap] = BETWEEN(left, right, column.weight);
+            }
+            rgb = ROUNDED(BETWEEN(lines[0], lines[1], row.weight), 2 * WEIGHT_BITS);
         }
-        rgb = ROUNDED(BETWEEN(lines[0], lines[1], row.weight), 2 * WEIGHT_BITS);
-    }
 #if defined(MAKES_L)
-    DATA(uchar, image)[pixel] = ROUNDED(rgb.x * RED_SHARE + rgb.y * GREEN_SHARE + rgb.z * BLUE_SHARE, COLOR_BITS);
+        DATA(uchar, image)[pixel] = ROUNDED(rgb.x * RED_SHARE + rgb.y * GREEN_SHARE + rgb.z * BLUE_SHARE, COLOR_BITS);
 #elif defined(MAKES_BGR)
-    vstore3(convert_uchar3(rgb.zyx), pixel, DATA(uchar, image));
+        vstore3(convert_uchar3(rgb.zyx), pixel, DATA(uchar, image));
 #else
-    vstore3(convert_uchar3(rgb), pixel, DATA(uchar, image));
+        vstore3(convert_uchar3(rgb), pixel, DATA(uchar, image));
 #endif
+    }
 }

@@ -13,7 +13,7 @@ import pyopencl as cl
 
 from onert_py.backends.opencl.device import require_own_process
 from onert_py.backends.opencl.launcher import Argument, KernelRun, Launcher
-from onert_py.backends.opencl.memory import DeviceMemory
+from onert_py.backends.opencl.memory import DeviceMemory, DeviceTensor
 from onert_py.backends.opencl.tuning import MAX_GROUP, Tuning
 from onert_py.exec import Frame, FunctionSequence, IFunction, ITensor
 from onert_py.ir import DYNAMIC, INT32, Array, Element, Node, Operand, Shape, Tensor
@@ -183,6 +183,7 @@ class IndexedLayer(Layer):
 
     def bind(self, frame: Frame) -> IFunction:
         positions = self.memory.new_tensor(Tensor(INT32, (self.position_count(frame.tensors),)))
+        assert isinstance(positions, DeviceTensor)
         tensors = Tensors((x, frame.tensors[x]) for x in (*self.node.present_inputs, *self.node.outputs))
         finder = _PositionFinder(self, tensors, positions)
         launcher = self.launcher(tensors, ChainMap({self.positions: positions}, frame.places))  # type: ignore[arg-type]
@@ -193,13 +194,13 @@ class IndexedLayer(Layer):
 
 
 class _PositionFinder(IFunction):
-    def __init__(self, layer: IndexedLayer, tensors: Tensors, positions: ITensor) -> None:
+    def __init__(self, layer: IndexedLayer, tensors: Tensors, positions: DeviceTensor) -> None:
         self._layer, self._tensors, self._positions = layer, tensors, positions
         self.indices = layer.node.input(layer.host_inputs[0])
 
     def run(self, frame: Frame) -> None:
         found = self._layer.find_positions(self._tensors, frame.array(self.indices))
-        self._positions.write(found.astype(np.int32).ravel())
+        self._positions.send(found.astype(np.int32).ravel())
 
 
 def is_float(operand: Operand) -> bool:

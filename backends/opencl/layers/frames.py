@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onert_py.backends.opencl.layers.base import KernelRun, Layer
+from onert_py.backends.opencl.layers.base import Argument, KernelRun, Layer
 from onert_py.ir.shapes import Tensors
 from onert_py.ops import frames
+from onert_py.support.integers import ceil_div
 
 
 class FrameLayer(Layer):
@@ -28,4 +29,6 @@ class FrameLayer(Layer):
         defines |= {name.upper(): value for name, value in op.matrix._asdict().items()} if op.matrix else {}
         defines |= dict(zip(("RED_SHARE", "GREEN_SHARE", "BLUE_SHARE"), frames.GREY_SHARES))
         defines[f"MAKES_{op.channels}"] = 1
-        yield KernelRun("fit_frame", defines, height * width, [image, frame, *samples, *places, width, op.fill])
+        span = self.tuning.span
+        arguments: list[Argument] = [image, frame, *samples, *places, width, span, op.fill]
+        yield KernelRun("fit_frame", defines, height * ceil_div(width, span), arguments)

@@ -1,4 +1,4 @@
-"""Reading rows at positions which a tensor gives."""
+"""Reading and writing rows at positions which a tensor gives."""
 
 from __future__ import annotations
 
@@ -9,9 +9,12 @@ from dataclasses import replace
 import numpy as np
 
 from onert_py.backends.opencl.layers.base import IndexedLayer, KernelRun, why_types_differ
+from onert_py.backends.opencl.layers.movement import copy_launch
 from onert_py.ir import INT32, Array, Node, Operand, Shape, Tensor
+from onert_py.ir.regions import Region
 from onert_py.ir.shapes import Tensors
-from onert_py.ops.gather import Gather, GatherND
+from onert_py.ops.gather import Gather, GatherND, coordinates
+from onert_py.ops.scatter import ScatterND
 from onert_py.support.integers import ceil_div
 
 
@@ -48,3 +51,39 @@ class GatherLayer(IndexedLayer):
         assert isinstance(op, Gather | GatherND)
         indexed = x.axis(op.axis) + 1 if isinstance(op, Gather) else op.batch_dims + indices.shape[-1]
         return x.shape[:indexed], x.shape[indexed:]
+
+
+class ScatterLayer(IndexedLayer):
+    """Its positions are the numbers of the output's rows."""
+
+    host_inputs = (1,)
+
+    @classmethod
+    def why_unsupported(cls, node: Node) -> str | None:
+        assert isinstance(node.op, ScatterND)
+        return "updates can only replace values, and not be combined with them" if node.op.combiner else None
+
+    def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
+        (x, indices, updates), y, span = self.node.present_inputs, self.node.output, self.tuning.span
+        shape, count = tensors[y].shape, self.position_count(tensors)
+        yield copy_launch(self, Region.whole(y, shape), Region.whole(x, shape))
+        length = math.prod(shape[tensors[indices].shape[-1] :])
+        if tensors[updates].size != count * length:
+            single, updates = Region.whole(updates, ()), self.scratch(tensors, y.element, (count, length))
+            yield copy_launch(self, Region.whole(updates, (count, length)), single.broadcast_to((count, length)))
+        defines = self.copying_defines(y) | {"SCATTERS": 1}
+        yield KernelRun("gather", defines, count * ceil_div(length, span), [y, updates, self.positions, length, span])
+
+    def position_count(self, tensors: Tensors) -> int:
+        return math.prod(tensors[self.node.input(1)].shape[:-1])
+
+    def find_positions(self, tensors: Tensors, indices: Array) -> Array:
+        """Of several updates for one row, only the last is made, since work-items have no order."""
+        op, grid = self.node.op, tensors[self.node.output].shape[: indices.shape[-1]]
+        assert isinstance(op, ScatterND)
+        with self.node.blamed():
+            rows = np.ravel(np.ravel_multi_index(coordinates(indices, grid, op.from_end), grid, mode="wrap"))
+        distinct, last_from_end = np.unique(rows[::-1], return_index=True)
+        positions = np.full(rows.size, -1)
+        positions[::-1][last_from_end] = distinct
+        return positions

@@ -13,6 +13,7 @@ from onert_py.ops.normalization import Normalize
 from onert_py.ops.pooling import Pool
 from onert_py.ops.quantized import Rounding
 from onert_py.ops.reduction import ArgMinMax, Reduce
+from onert_py.ops.scatter import ScatterND
 from onert_py.ops.softmax import LogSoftmax, Softmax
 from onert_py.ops.window import Window
 from onert_py.options import Options
@@ -64,6 +65,14 @@ NODES = {
     ),
     "cache_that_grows": (CacheUpdate(), given(2, 3, 4, 5), given(2, 3, 2, 5), integers(5, 3), integers(7)),
     "cache_from_nothing": (CacheUpdate(), given(1, 3, 0, 5), given(1, 3, 2, 5), integers(0), integers(2)),
+    "scatter_with_a_repeat": (
+        ScatterND(from_end=True),
+        given(2, 3, 19),
+        integers((1, 2), (0, 1), (-1, -1)),
+        given(3, 19),
+    ),
+    "scatter_of_one_value": (ScatterND(), given(4, 5), integers((3,), (0,)), given()),
+    "scatter_to_one_place": (ScatterND(), given(4, 5), integers(3, 2), given()),
     "conv_1d": (Conv(Window((2,), (3,), ((4, 1),))), given(2, 21, 4), constant(19, 3, 4)),
     "conv_lopsided": (Conv(LOPSIDED), given(1, 9, 30, 3), constant(19, 3, 2, 3)),
     "conv_padded_1x1": (Conv(Window((1, 1), (1, 1), ((0, 1), (2, 0)))), given(1, 3, 4, 3), constant(19, 1, 1, 3)),

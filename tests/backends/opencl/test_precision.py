@@ -49,3 +49,12 @@ def test_fp16_sums_in_float32():
     mean = network.add("MEAN", [x, const([1])], T((1,)), "ReducerOptions")
     session = onert_py.Session(network.build(mean), "opencl", strict=True, fp16=True)
     assert session.run([np.full(x.shape, 1000, np.float32)])[0] == 1000
+
+
+def test_fp16_multiplies_in_half_precision_where_the_device_can(device, monkeypatch):
+    if not device.abilities.has_half:
+        pytest.skip("the device has no half arithmetic")
+    case = replace(residual_block(), tolerance=3e-3)
+    in_half = assert_matches_reference(case, fp16=True).run(case.inputs)
+    monkeypatch.setattr(device, "tuning", replace(device.tuning, arithmetic="float"))
+    assert not np.array_equal(in_half, assert_matches_reference(case, fp16=True).run(case.inputs))
