@@ -59,6 +59,7 @@ class Layer(IFunction):
         self.tuning = tuning
         self._expected = expected
         self._constants: dict[Operand, cl.Buffer] = {}
+        self._latest: tuple[object, Launcher] | None = None
 
     @classmethod
     def why_unsupported(cls, node: Node) -> str | None:
@@ -78,8 +79,14 @@ class Layer(IFunction):
                 self._program(launch)
 
     def bind(self, frame: Frame) -> IFunction:
-        operands = (*self.node.present_inputs, *self.node.outputs)
-        return self.launcher(Tensors((x, frame.tensors[x]) for x in operands), frame.places)
+        """A new length, such as a cache's, leaves most layers as they were, and those keep their launches."""
+        tensors = Tensors((x, frame.tensors[x]) for x in (*self.node.present_inputs, *self.node.outputs))
+        situation = [_situation(tensors[x], frame.places.get(x)) for x in tensors if not x.is_constant]
+        if self._latest is None or self._latest[0] != situation:
+            self._latest = situation, self.launcher(tensors, frame.places)
+        launcher = Launcher(self.memory)  # it may absorb those that follow
+        launcher.absorb(self._latest[1])
+        return launcher
 
     def launcher(self, tensors: Tensors, places: Mapping[Operand, ITensor]) -> Launcher:
         require_own_process()
@@ -201,6 +208,12 @@ class _PositionFinder(IFunction):
     def run(self, frame: Frame) -> None:
         found = self._layer.find_positions(self._tensors, frame.array(self.indices))
         self._positions.send(found.astype(np.int32).ravel())
+
+
+def _situation(tensor: Tensor, place: ITensor | None) -> object:
+    """All that launches depend on."""
+    values = None if tensor.values is None else tensor.values.tobytes()
+    return tensor.shape, values, (place.buffer, place.storage.offset) if isinstance(place, DeviceTensor) else None
 
 
 def is_float(operand: Operand) -> bool:

@@ -13,8 +13,10 @@ from onert_py import Session
 from onert_py.backends.opencl.tuning import Tuning
 from onert_py.errors import BackendError
 from tests.backends.opencl.networks import Network, assert_matches_reference, residual_block
+from tests.support.cases import assert_same
 from tests.support.depth import IS_THOROUGH
 from tests.support.models import T, const
+from tests.support.onnx_text import session_of
 from tests.support.opencl import missing
 
 
@@ -102,3 +104,16 @@ def test_the_kernels_are_clean_under_oclgrind(tmp_path):
     done = subprocess.run(command, cwd=Path(__file__).parents[3], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert log.read_text() == ""
+
+
+def test_a_new_length_only_binds_the_layers_that_it_changes(monkeypatch):
+    from onert_py.backends.opencl.layers.base import Layer
+
+    text = "g (float[3] x, float[N] cache) => (float[3] y, float[N] z) { y = Neg(x) z = Add(cache, cache) }"
+    session = session_of(text, "opencl", strict=True)
+    x, bound, launcher = np.float32([1, 2, 3]), [], Layer.launcher
+    session.run([x, np.ones(9, np.float32)])
+    monkeypatch.setattr(Layer, "launcher", lambda *given: bound.append(given[0].node.op.name) or launcher(*given))
+    for length in 8, 7:
+        assert_same(session.run([x * length, np.ones(length, np.float32)]), [-x * length, np.full(length, 2, "f")])
+    assert bound == ["Add", "Add"]
