@@ -54,7 +54,7 @@ typedef VECTOR(float) Floats;
 #define LOAD_half(type, n, p) vload_half##n(0, p)
 #define STORE_half(type, n, v, p) vstore_half##n(CONVERT_SOME(float, n, v), 0, p)
 
-#if defined(ON_CPU) && defined(__clang__)
+#if defined(ON_CPU) && defined(__clang__) && !defined(__SPIR__)
 // PoCL's library may have been built for another processor than the kernel, and each of its functions is then a call.
 #define CONVERT_SOME(type, n, v) __builtin_convertvector(v, PASTE(type, n))
 #define LOAD_plain(type, n, p) ({ type##n loaded; __builtin_memcpy(&loaded, p, sizeof loaded); loaded; })

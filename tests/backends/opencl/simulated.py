@@ -19,5 +19,6 @@ if __name__ == "__main__":
         assert_matches_reference(case, device="oclgrind")
     assert_matches_reference(replace(residual_block(), tolerance=3e-3), device="oclgrind", fp16=True)
     assert_variants_match_reference(device, device.abilities)
-    # A CPU's widest vectors reach furthest past the end of a tensor.
+    # A CPU's kernels skip some bounds checks, and its widest vectors reach furthest past the end of a tensor.
+    device.is_cpu = True
     assert_variants_match_reference(device, replace(device.abilities, is_cpu=True, lanes=16))
