@@ -37,9 +37,10 @@ kernel void round_rows(WORK, global const int *walk, TENSOR(y), TENSOR(x), TENSO
 #else
         // The rule takes the range in float64, so what float32 drops of it is put back.
         Vector larger = AT_LEAST(-low, high), range = high - low, dropped = AT_MOST(-low, high) - (range - larger);
+        range = range == 0 ? one : range;  // a row of zeros stays so under any scale
         Vector scale = range / 255;
-        scale = low == high ? one : scale + (fma(-scale, (Vector)255, range) + dropped) / 255;
-        Vector zero_point = low == high ? (Vector)0 : round(-128 - 255 * divided(low, range));
+        scale += (fma(-scale, (Vector)255, range) + dropped) / 255;
+        Vector zero_point = round(-128 - 255 * divided(low, range));
         Vector steps = round(x * divided(one, scale) + zero_point);
         Vector y = (BOUNDED(steps, lowest, highest) - zero_point) * scale;
 #endif
