@@ -117,7 +117,10 @@ class RescaledBinaryLayer(_ElementwiseLayer):
         op, inputs, y = self.node.op, self.node.present_inputs, self.node.output
         assert isinstance(op, Binary)
         a, b, out = (operand.element for operand in (*inputs, y))
-        headroom, *rescales = (0, *[product_rescale(a, b, out)] * 3) if op.kind == "Mul" else sum_rescales(a, b, out)
+        if op.kind == "Mul":
+            headroom, rescales = 0, [product_rescale(a, b, out)] * 3
+        else:
+            headroom, *rescales = sum_rescales(a, b, out)
         words = np.ravel(list(map(rescale_words, rescales)))
         numbers = [*words, a.zero_point, b.zero_point, out.zero_point, headroom, *stored_bounds(out, op.activation)]
         defines = self.type_defines(y, y) | {"FUNCTION": f"BINARY_{op.kind}", "ROUNDING": op.rounding.name}

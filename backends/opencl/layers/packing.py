@@ -86,7 +86,7 @@ def _of_narrow_weights(node: Node) -> Products | None:
     step = 32 // bits
     if highest - lowest > 255 or depth % step or (block and (block % step or block != power_of_two_below(block))):
         return None
-    codes = (weights.data.astype(np.int16) - lowest).astype(np.uint8, order="C")
+    codes: Array = (weights.data.astype(np.int16) - lowest).astype(np.uint8, order="C")
     if bits == 4:
         codes = codes[:, ::2] | (codes[:, 1::2] << 4)
     scales, zero_points = (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from onert_py.ir.shapes import Tensors
 class _UpdateLayer(IndexedLayer):
     """Its positions count values from the start of the output."""
 
-    host_inputs = (2,)
+    host_inputs: ClassVar[tuple[int, ...]] = (2,)
 
     def region(self, operand: Operand, tensors: Tensors) -> Region:
         return Region.whole(operand, tensors[operand].shape)
