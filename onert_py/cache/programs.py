@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-import onert_py
 from onert_py.backends.cpu import host
 from onert_py.cache.entry import READERS, CachedModel, Entry
 from onert_py.cache.stores import Damaged, Stores
@@ -136,7 +135,7 @@ def _info(tensor: Fields) -> TensorInfo:
 @cache
 def release() -> str:
     """Changes with any file of ours, and with the libraries whose objects are pickled."""
-    package, *checkout = onert_py.__path__
+    package, *checkout = sys.modules["onert_py"].__path__
     folders = [package, *(os.path.join(root, name) for root in checkout for name in ("backends", "compiler"))]
     return name_of(f"{sys.version} {np.__version__} {sorted(stamp for folder in folders for stamp in _stamps(folder))}")
 
