@@ -96,6 +96,7 @@ class ProgramCache:
         description |= growth.recorder.machine(is_threaded=threads > 1)
         description["variables"] = dict(zip(model.variables, growth.recorder.arrays(list(model.variables.values()))))
         entry = Entry(self._disk, key, growth.program(), stores)
+        entry.save(entry.program)  # even if no plan is native, the next start need not read the model
         return self._started(entry, options)
 
     def _started(self, entry: Entry, options: Options) -> Compiled:

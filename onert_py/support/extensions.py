@@ -11,5 +11,5 @@ EXTENSIONS: list[Callable[..., object]] = []
 def note_if_foreign(function: Callable[..., object]) -> None:
     while isinstance(function, partial):
         function = function.func
-    if not function.__module__.startswith("onert_py."):
+    if not str(function.__module__).startswith("onert_py."):
         EXTENSIONS.append(function)

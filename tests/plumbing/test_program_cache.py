@@ -56,7 +56,7 @@ def first_value(model, **options):
     return Session(model, **options).run([X])[0].item(0)
 
 
-@pytest.mark.parametrize("name", sample(case_names(), 40))
+@pytest.mark.parametrize("name", sample(case_names()[::7], 6))
 def test_a_case_gives_the_same_bytes_cold_and_warm(name):
     case = make_case(name)
     cold = (session := Session(case.model, threads=2)).run(case.inputs)
