@@ -135,6 +135,8 @@ class Stores:
             mapping = _mapped.get((name, *stamp))
             if mapping is None:
                 mapping = _mapped[(name, *stamp)] = MappedFile(file.fileno(), 0, access=mmap.ACCESS_READ)
+                with suppress(OSError):  # the kernel may have no huge pages
+                    mapping.madvise(mmap.MADV_HUGEPAGE)
         return {"name": name, "stamp": stamp}, np.ndarray(len(mapping), np.uint8, mapping)
 
     def _add(self, listing: Fields, content: Array) -> int:

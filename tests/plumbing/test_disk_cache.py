@@ -11,11 +11,13 @@ import pytest
 from onert_py.backends.cpu.runtime import code
 from onert_py.backends.cpu.runtime.runner import ROUTINES
 from onert_py.backends.cpu.target import TARGETS
+from onert_py.support.atomic_files import write_atomically
 from onert_py.support.disk_cache import DiskCache
 from tests.support.samples import ROOT
 
 SHORT_OF_SPACE = """
 import resource, signal, sys
+from onert_py.support.atomic_files import write_atomically
 from onert_py.support.disk_cache import DiskCache
 
 signal.signal(signal.SIGXFSZ, getattr(signal, sys.argv[1]))
@@ -141,3 +143,9 @@ def test_concurrent_users_see_whole_values(folder):
         results = list(pool.map(lambda n: fetch(str(n % 7), value(n), max_bytes=20_000), range(300)))
     assert results == [value(number) for number in range(300)]
     assert not list(folder.glob("*.*"))
+
+
+def test_parts_of_any_size_are_written_whole(tmp_path):
+    parts = [os.urandom(size) for size in (0, 5, (2 << 20) - 5, 0, (4 << 20) + 1, 3)]
+    write_atomically(tmp_path / "file", *parts[:3], *map(memoryview, parts[3:]))
+    assert (tmp_path / "file").read_bytes() == b"".join(parts)
