@@ -54,6 +54,8 @@ class Explorer:
         self._random = random.Random(0)
         self._guessed: list[int] = []
         self._has_guessed = False
+        self.unforeseeable: set[Node] = set()
+        """They take shapes from the caller's values, or from several computed ones. Guessing may well miss some."""
         self.error: ExecutionError | None = None
         """Why the first shapes that did not fit did not."""
 
@@ -139,6 +141,9 @@ class Explorer:
 
     def _steered(self, stage: GraphStage, inputs: list[Tensor]) -> list[Tensor]:
         unknown = [at for at in stage.steering if inputs[at].values is None]
+        given = self._model.main.inputs
+        loose = {stage.inputs[at] for at in unknown if inputs[at].size > 1 or stage.inputs[at] in given}
+        self.unforeseeable.update(node for node in stage.nodes if not loose.isdisjoint(node.present_inputs))
         for guess in self._guesses(inputs, unknown) if unknown else ():
             with suppress(ExecutionError):
                 return self._outputs(stage, [guess.get(at, tensor) for at, tensor in enumerate(inputs)])

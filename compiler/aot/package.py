@@ -26,6 +26,11 @@ from onert_py.loaders.manifest import manifest_files, plain_model
 from onert_py.metadata import Metadata
 from onert_py.options import Options
 
+_NO_CODE = (
+    "these operations have no native code: {}; only a single tflite or circle model, with fixed shapes and its own "
+    "inputs and outputs, can keep such operations in its package"
+)
+
 
 @dataclass(frozen=True)
 class Order:
@@ -51,10 +56,12 @@ class Package:
 
 
 def compile_package(order: Order) -> Package:
+    source = _source(order)
     try:
-        return _native(order)
+        return _native(order, takes_chances=not source)
     except NotCompiled as refused:
-        source = _source(order, refused)
+        if not source:
+            raise UnsupportedError(f"cannot compile {order.model}: {_NO_CODE.format(refused)}") from None
         excluded, reasons = refused.operators, [str(refused)]
     while True:  # some operators only turn out to have no kernel when their partition is planned
         try:
@@ -65,11 +72,11 @@ def compile_package(order: Order) -> Package:
             reasons.append(str(refused))
 
 
-def _native(order: Order) -> Package:
+def _native(order: Order, takes_chances: bool) -> Package:
     """Unless one is asked for, it has all the signatures of a model that has several."""
     model = _loaded(order, keeps_lengths=True)
     names = list(model.signatures) if order.signature is None and len(model.signatures) > 1 else []
-    builder = ProgramBuilder(replace(order.options, shares_weights=bool(names)), order.thread_counts)
+    builder = ProgramBuilder(replace(order.options, shares_weights=bool(names)), order.thread_counts, takes_chances)
     signatures = [_signature(model, _sizes(model.main, order), builder)]
     for name in names:
         other = _loaded(Order(order.model, order.options, order.thread_counts, name), keeps_lengths=True)
@@ -105,15 +112,13 @@ def _package(model: Model, program: Program, source: dict[str, bytes]) -> Packag
     return Package({PROGRAM: bytes(program.file()), **source, **manifest}, program)
 
 
-def _source(order: Order, refused: NotCompiled) -> dict[str, bytes]:
+def _source(order: Order) -> dict[str, bytes]:
+    """The model's file, if the package could leave operators to it."""
     content = plain_model(order.model)
-    can_keep = content is not None and model_format(content) != "onnx" and order.outputs is None and not order.camera
-    if content is None or not can_keep or any(DYNAMIC in (x.shape or ()) for x in _loaded(order).main.inputs):
-        raise UnsupportedError(
-            f"cannot compile {order.model}: these operations have no native code: {refused}; only a single tflite or "
-            "circle model, with fixed shapes and its own inputs and outputs, can keep such operations in its package"
-        )
-    return {f"source.{model_format(content)}": content}
+    if content is None or model_format(content) == "onnx" or order.outputs is not None or order.camera:
+        return {}
+    is_fixed = all(DYNAMIC not in (x.shape or ()) for x in _loaded(order).main.inputs)
+    return {f"source.{model_format(content)}": content} if is_fixed else {}
 
 
 def _readable_metadata(model: Model) -> Metadata:

@@ -25,6 +25,8 @@ from onert_py.ir.timing import Timing, following_from_shapes, timings
 from onert_py.ops.control import ControlFlow
 from onert_py.options import Options
 
+_STEERED = "the output shape depends on values computed in the run"
+
 
 class Sizes(NamedTuple):
     """What the user says of dynamic inputs, in their order."""
@@ -34,7 +36,10 @@ class Sizes(NamedTuple):
 
 
 class ProgramBuilder:
-    def __init__(self, options: Options, thread_counts: Sequence[int]) -> None:
+    """Unless it `takes_chances`, it refuses operators whose classes of sizes it may not all find."""
+
+    def __init__(self, options: Options, thread_counts: Sequence[int], takes_chances: bool = False) -> None:
+        self._takes_chances = takes_chances
         self._options, self._recorder = options, Recorder(processor(options.target)[0])
         self._cuts: dict[int, dict[str, Fields]] = {threads: {} for threads in thread_counts}
         self._variables: Fields = {}
@@ -59,6 +64,8 @@ class ProgramBuilder:
             compiled = place_and_lower(model, load_backends(options), options)
             explorer = Explorer(compiled, self._recorder)
             fitting = list(filter(explorer.fits, fitting)) or _sampled(model.main, sizes, explorer)
+            if explorer.unforeseeable and not self._takes_chances:
+                raise NotCompiled(dict.fromkeys(explorer.unforeseeable, _STEERED))
             explorer.complete(fitting)
             cuts |= self._recorded(compiled, explorer, first)
             if any(sizes.limits):
@@ -116,7 +123,7 @@ def _sampled(graph: Graph, sizes: Sizes, explorer: Explorer) -> list[list[Shape]
         raise OptionError(f"none of the input shapes that were tried fit the model ({explorer.error}); {cure}")
     if not fitting:
         steered = (node for node, timing in timings(graph).items() if node.op.shape_inputs or node.op.subgraphs)
-        raise NotCompiled(dict.fromkeys(steered, "the output shape depends on values computed in the run"))
+        raise NotCompiled(dict.fromkeys(steered, _STEERED))
     return fitting
 
 

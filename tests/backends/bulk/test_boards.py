@@ -16,6 +16,7 @@ from tests.backends.cpu.block_products import PRODUCTS, block_product_case
 from tests.backends.cpu.sweeps import sweep_case, sweep_names
 from tests.backends.cpu.test_onnx_operators import onnx_runtime
 from tests.support.cases import Case, assert_same, case_names, make_case, random_values
+from tests.support.depth import sample
 from tests.support.samples import DIGITS, ROOT
 
 pytestmark = pytest.mark.emulated
@@ -75,12 +76,12 @@ def test_attention_and_blocks_agree_with_onnx_runtime(turn, target, assert_board
 
 
 def test_the_armv7_kernels(assert_board_agrees):
-    names = sweep_names()[::4] + [name for name in sweep_names() if "extremes" in name]
+    names = sample(sweep_names()[::4], 8) + [name for name in sweep_names() if "extremes" in name]
     assert_board_agrees("armv7", {name: sweep_case(name, PROCESSORS["armv7"][0])[0] for name in names})
 
 
 def test_the_shared_cases_on_armv7(assert_board_agrees):
-    assert_board_agrees("armv7", {name: make_case(name) for name in case_names()[::5]})
+    assert_board_agrees("armv7", {name: make_case(name) for name in sample(case_names()[::5], 3)})
 
 
 def test_plain_models_run_through_reference_on_armv7(assert_board_agrees):

@@ -118,6 +118,11 @@ def test_an_operator_that_would_call_a_library_on_the_target_is_left_out(path):
     assert [op["operators"] for op in description["ops"]] == [[0]]
 
 
+def test_shapes_that_the_caller_steers_are_not_left_to_guesses(path):
+    case = make_case("slice_at_run_time")
+    assert_same(trusted(compiled_case(case, path)).run(case.inputs), litert(case.model)(case.inputs))
+
+
 def test_control_flow_is_compiled(path):
     builder = ModelBuilder()
     chooser, x = builder.input((1,), np.bool_), builder.input((2,))

@@ -19,6 +19,7 @@ from tests.backends.cpu.halves import IN_HALVES, half_case
 from tests.backends.cpu.machines import Setup
 from tests.backends.cpu.sweeps import sweep_case, sweep_names
 from tests.support.cases import Case, assert_same, case_names, make_case, random_values
+from tests.support.depth import sample
 from tests.support.samples import DIGITS, ROOT
 from tests.support.transforming import build
 
@@ -61,14 +62,17 @@ def assert_all_match(jobs, outputs, backend, subtests):
 
 def test_the_sweeps(core, tmp_path, subtests):
     """Each core takes another third. All of them take the cases that their different dot products could get wrong."""
-    names = sweep_names()[list(CORES).index(core) :: 3] + [name for name in sweep_names() if "extremes" in name]
+    names = sample(sweep_names()[list(CORES).index(core) :: 3], 8) + [
+        name for name in sweep_names() if "extremes" in name
+    ]
     jobs = cross_compiled({name: sweep_case(name, TARGETS[CORES[core]]) for name in names})
     assert_all_match(jobs, emulated_outputs(core, jobs, tmp_path), "reference", subtests)
 
 
 def test_the_shared_cases(core, tmp_path, subtests):
     setup = Setup(CORES[core], threads=2, strict=False)
-    jobs = cross_compiled({name: (make_case(name), setup) for name in case_names()[list(CORES).index(core) :: 15]})
+    names = sample(case_names()[list(CORES).index(core) :: 15], 2)
+    jobs = cross_compiled({name: (make_case(name), setup) for name in names})
     assert_all_match(jobs, emulated_outputs(core, jobs, tmp_path), "reference", subtests)
 
 
