@@ -54,7 +54,9 @@ def expected_tensors(graph: Graph, must_fit: bool) -> Tensors:
         tensors.propagate(graph.nodes)
     except ExecutionError as error:
         if must_fit and not is_guess:
-            raise ModelError(f"the model's shapes do not fit together: {error}") from None
+            lacks_memory = isinstance(error.__cause__, MemoryError)
+            problem = "the model cannot be loaded" if lacks_memory else "the model's shapes do not fit together"
+            raise ModelError(f"{problem}: {error}") from None
         return Tensors()
 
     # What follows a dynamic node is compiled for the shapes that the file gives its outputs, if those fit.

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -7,10 +8,16 @@ from onert_py import entry_points
 from onert_py.cache.programs import applies_to
 
 
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks through all the cases
+
+
 @pytest.fixture(autouse=True, scope="session")
 def private_kernel_cache(tmp_path_factory):
+    own = tmp_path_factory.getbasetemp()
+    of_all_workers = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ONERT_PY_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("ONERT_PY_CACHE", str(of_all_workers / "cache"))
         if not os.environ.get("CACHE_PROGRAMS"):  # many tests change the compiler, which a cached Program skips
             patch.setattr(entry_points, "applies_to", lambda options: False)
         yield
@@ -20,7 +27,7 @@ def private_kernel_cache(tmp_path_factory):
 def program_cache(tmp_path, monkeypatch):
     """The folder of an empty cache of Programs, which Sessions now use. The kernels stay shared."""
     (root := tmp_path / "cache").mkdir()
-    (kernels := Path(os.environ["ONERT_PY_CACHE"], "cpu")).mkdir(0o700, exist_ok=True)
+    (kernels := Path(os.environ["ONERT_PY_CACHE"], "cpu")).mkdir(0o700, parents=True, exist_ok=True)
     (root / "cpu").symlink_to(kernels)
     monkeypatch.setenv("ONERT_PY_CACHE", str(root))
     monkeypatch.setattr(entry_points, "applies_to", applies_to)

@@ -30,7 +30,8 @@ def why_no_platform() -> str:
 def why_no_device(platforms: Sequence[str]) -> str:
     cures = [cure for name, cure in _EMPTY_PLATFORM_CURES.items() if name in platforms]
     problem = f"the OpenCL drivers ({', '.join(platforms)}) have no device"
-    return "; ".join([problem, *cures, why_a_driver_is_missed() or f"{'or ' * bool(cures)}{_INSTALL}"])
+    last_resort = f"or {_INSTALL}" if cures else _INSTALL
+    return "; ".join([problem, *cures, why_a_driver_is_missed() or last_resort])
 
 
 def why_a_driver_is_missed() -> str | None:

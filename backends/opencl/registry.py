@@ -53,14 +53,14 @@ def kernel_registry() -> KernelRegistry:
     return registry
 
 
-def layer_for(node: Node) -> type[Layer] | None:
+def layer_for(node: Node) -> type[Layer[Op]] | None:
     """None for a node that needs no kernel of ours."""
     offered = (layer for layer, names in _layers() if node.op.name in names)
     fitting = (layer for layer in offered if node.input(0).element.dtype.name in layer.types)
     return next((layer for layer in fitting if not _why_unsupported(layer, node)), None)
 
 
-def _layers() -> Iterator[tuple[type[Layer], Iterable[str]]]:
+def _layers() -> Iterator[tuple[type[Layer[Op]], Iterable[str]]]:
     """Of several layers for one op, the first that takes the node runs it."""
     arithmetic = [*UNARY, *BINARY, *COMPARISONS, "Clamp"]
     windows = ("1D", "2D", "3D")
@@ -92,13 +92,13 @@ def _names(ops: Iterable[type[Op]]) -> list[str]:
     return [op.__name__ for op in ops]
 
 
-def _create(layer: type[Layer], node: Node, context: BackendContext) -> Layer:
+def _create(layer: type[Layer[Op]], node: Node, context: BackendContext) -> Layer[Op]:
     backend = context.backend
     assert isinstance(backend, OpenClBackend)
     return layer(node, backend.memory, context.data.expected, backend.table.tuning_of(node, backend.memory.fp16))
 
 
-def _why_unsupported(layer: type[Layer], node: Node) -> str | None:
+def _why_unsupported(layer: type[Layer[Op]], node: Node) -> str | None:
     for member in members_of(node):
         parameters = member.inputs[1:3] if isinstance(member.op, Weighted) else ()
         for operand in (*member.present_inputs, *member.outputs):
@@ -107,4 +107,4 @@ def _why_unsupported(layer: type[Layer], node: Node) -> str | None:
                 return f"no kernel for {element}"
             if element.quantization and not element.quantization.per_tensor and operand not in parameters:
                 return "only weights may have a scale for each channel"
-    return layer.why_unsupported(node)
+    return layer.why_unsupported(node, node.op)

@@ -17,7 +17,7 @@ from onert_py.backends.opencl.tuning import Tuning, choices
 from onert_py.errors import DeviceError
 from onert_py.exec import Observer
 from onert_py.exec.observers import Values
-from onert_py.ir import Array, Node, Tensor
+from onert_py.ir import Array, Node, Op, Tensor
 from onert_py.ir.shapes import Tensors
 
 _LEAST_GAIN = 0.97
@@ -66,7 +66,7 @@ class Recorder(Observer):
 class Bench:
     """A layer by itself, with buffers of its own."""
 
-    def __init__(self, layer: type[Layer], node: Node, inputs: Tensors, memory: DeviceMemory) -> None:
+    def __init__(self, layer: type[Layer[Op]], node: Node, inputs: Tensors, memory: DeviceMemory) -> None:
         self._layer, self._node, self._memory = layer, node, memory
         self.count = 0
         steering = set(map(node.optional_input, node.op.shape_inputs))
@@ -76,7 +76,7 @@ class Bench:
         for operand, tensor in inputs.items():
             self._places[operand].write(tensor.data)
 
-    def layer(self, tuning: Tuning) -> Layer:
+    def layer(self, tuning: Tuning) -> Layer[Op]:
         layer = self._layer(self._node, self._memory, Tensors(), tuning)
         layer.pack()
         return layer

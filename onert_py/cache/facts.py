@@ -6,7 +6,6 @@ import hashlib
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,19 +18,35 @@ from onert_py.source import Content, Source
 from onert_py.support.disk_cache import PROGRAMS, DiskCache
 
 Value = TypeVar("Value")
+_SNAPSHOT = "snapshot"
 
 
-def remembered(source: Source, purpose: object, make: Callable[[], Value], afresh: bool = False) -> Value:
+def remembered(source: Source, purpose: object, make: Callable[[], Value]) -> Value:
     """What `make` finds in the model. It must tell the source of each file that it reads."""
-    disk, key = DiskCache(PROGRAMS), f"{release()} {source.name} {purpose}"
-    stored = disk.get(key) if source.name and not afresh else None
-    value: Any
-    files, value = pickle.loads(stored) if stored else (None, None)
-    if files is None or not source.matches(files):
-        value = make()
-    if source.name and source.fingerprints() not in (None, files):
-        disk.put(key, pickle.dumps((source.fingerprints(), value)))
+    if (value := _recalled(source, purpose)) is None:
+        _remember(source, purpose, value := make())
     return value
+
+
+def _recalled(source: Source, purpose: object) -> Any:
+    stored = source.name and DiskCache(PROGRAMS).get(_key(source, purpose))
+    if not stored:
+        return None
+    files, value = pickle.loads(stored)
+    if not source.matches(files):
+        return None
+    if source.fingerprints() != files:  # they were touched; the next start need not read them
+        _remember(source, purpose, value)
+    return value
+
+
+def _remember(source: Source, purpose: object, value: object) -> None:
+    if source.name and (files := source.fingerprints()) is not None:
+        DiskCache(PROGRAMS).put(_key(source, purpose), pickle.dumps((files, value)))
+
+
+def _key(source: Source, purpose: object) -> str:
+    return f"{release()} {source.name} {purpose}"
 
 
 class Snapshot(Content):
@@ -51,19 +66,18 @@ class Snapshot(Content):
 
 def snapshot(path: Path) -> Snapshot | bytes:
     """The bytes themselves, if the cache cannot keep them."""
-    disk, contents = DiskCache(PROGRAMS), []
-
-    def keep(source: Source) -> tuple[Any, ...]:
-        contents.append(content := source.read_file())
-        digest = hashlib.sha256(content).hexdigest()
-        stores = Stores(disk, family_of(digest))
-        return digest, stores.keep([np.frombuffer(content, np.uint8)])[0], stores.listed
-
-    for afresh in False, True:  # the store may have been evicted
-        source = Source(path)
-        with suppress(OSError, ValueError):
-            digest, piece, listed = remembered(source, "snapshot", partial(keep, source), afresh)
+    disk = DiskCache(PROGRAMS)
+    if known := _recalled(Source(path), _SNAPSHOT):
+        digest, piece, listed = known
+        with suppress(OSError, ValueError):  # the store may have been evicted
             return Snapshot(path.absolute(), digest, Stores(disk, family_of(digest), listed), piece)
-        if contents:
-            break
-    return contents[0]
+    source = Source(path)
+    content = source.read_file()
+    digest = hashlib.sha256(content).hexdigest()
+    stores = Stores(disk, family_of(digest))
+    try:
+        (piece,) = stores.keep([np.frombuffer(content, np.uint8)])
+    except (OSError, ValueError):
+        return content
+    _remember(source, _SNAPSHOT, (digest, piece, stores.listed))
+    return Snapshot(path.absolute(), digest, stores, piece)

@@ -99,7 +99,9 @@ class Node:
         """Report an op's or NumPy's complaint as an ExecutionError that names this node, and any inputs."""
         try:
             yield
-        except (ValueError, IndexError, TypeError, ArithmeticError, MemoryError) as error:
+        except MemoryError as error:
+            raise ExecutionError(f"{self}: there is not enough memory; use smaller inputs or free memory") from error
+        except (ValueError, IndexError, TypeError, ArithmeticError) as error:
             given = [
                 f"{repr(x.name) if x.name else 'one of'} {list(tensor.shape)}"
                 for x, tensor in zip(self.inputs, inputs)

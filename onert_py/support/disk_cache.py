@@ -20,6 +20,8 @@ _MOST_PROGRAM_BYTES = 8 << 30
 _PROGRAMS_SHARE_OF_DISK = 8
 _MOST_PROGRAM_FILES = 1000
 _CHECKSUM_BYTES = 32
+_allowances: dict[tuple[Path, int], int] = {}
+"""By folder and bound: the bytes that this process may write before it adds up the files again, which is slow."""
 
 
 def cache_folder() -> Path:
@@ -59,7 +61,6 @@ class DiskCache:
         self.folder = cache_folder() / section
         self._max_bytes = bound_bytes(section) if max_bytes is None else max_bytes
         self._most_files = _MOST_PROGRAM_FILES if section == PROGRAMS else None
-        self._room: int | None = None
 
     def fetch(self, key: str, make: Callable[[], bytes]) -> bytes:
         """The stored value, or else what `make` returns, which is stored for next time."""
@@ -103,18 +104,23 @@ class DiskCache:
         _require_private(status := self.folder.stat())
         if not status.st_mode & stat.S_IWUSR:  # root would be let through
             raise PermissionError
-        if self._room is None or self._room < size:
-            self._room = self._evict_oldest(needed=size + self._max_bytes // 8)  # so as to look seldom
+        self._make_room(size)
         write_atomically(self.folder / name, *parts, mode=0o644)
-        self._room -= size
+
+    def _make_room(self, size: int) -> None:
+        if self._most_files:  # small files use up their share of the count
+            size = max(size, self._max_bytes // self._most_files)
+        allowance = _allowances.get((self.folder, self._max_bytes), 0)
+        if allowance < size:
+            wanted = size + self._max_bytes // 8
+            allowance = min(self._evict_oldest(wanted), wanted)
+        _allowances[self.folder, self._max_bytes] = allowance - size
 
     def _evict_oldest(self, needed: int) -> int:
         """Make room for `needed` bytes, and return the room there is."""
         entries = sorted((x.st_mtime_ns, x.st_size, path) for path, x in _our_files(self.folder).items())
-        room, spare_files = (
-            self._max_bytes - sum(size for _, size, _ in entries),
-            len(entries) - (self._most_files or len(entries)),
-        )
+        room = self._max_bytes - sum(size for _, size, _ in entries)
+        spare_files = len(entries) - self._most_files if self._most_files else 0
         for at, (_, size, path) in enumerate(entries):
             if room >= needed and at >= spare_files:
                 break

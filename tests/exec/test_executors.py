@@ -9,6 +9,7 @@ from onert_py.backends.reference import ReferenceLayer
 from onert_py.options import EXECUTORS
 from tests.cases.control import handle, repeat
 from tests.support.cases import assert_same
+from tests.support.depth import how_many
 from tests.support.graphs import apply
 from tests.support.mock_device import DeviceLayer
 from tests.support.models import ModelBuilder, T, const
@@ -51,7 +52,7 @@ def random_model(rng):
 
 
 @pytest.mark.filterwarnings("ignore:these")
-@pytest.mark.parametrize("seed", range(63))
+@pytest.mark.parametrize("seed", range(how_many(24, 504)))
 def test_random_graphs_under_random_placements_match_reference(seed):
     rng = np.random.default_rng(seed)
     model, count = random_model(rng)

@@ -50,6 +50,14 @@ def test_a_damaged_entry_is_made_again(folder, damage):
     assert [fetch("a", b"second"), fetch("a", b"third")] == [b"second", b"second"]
 
 
+def test_small_writes_seldom_add_up_the_folder(monkeypatch):
+    scans = []
+    monkeypatch.setattr("onert_py.support.disk_cache._our_files", lambda folder: scans.append(folder) or {})
+    for number in range(100):
+        fetch(str(number), bytes(100), max_bytes=40_000)
+    assert len(scans) == 3
+
+
 def test_an_entry_under_another_name_is_not_trusted(folder):
     fetch("a", b"for a")
     (first,) = folder.iterdir()

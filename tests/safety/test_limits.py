@@ -95,8 +95,8 @@ PAST_A_LIMIT = {
     "nesting of functions": (onnx_functions(MAX_NESTING + 1, 1), [], "more than 64 deep"),
     "unzipped size": (zip_that_claims(5, 2**30), [], "the limit for a zip is 4 GiB"),
     "free memory for the arena": (chain("NEG", "LOG_SOFTMAX", shape=(2**15, 2**15)), [], "cannot allocate"),
-    "free memory for the outputs": (spread_over((2**13, 5000)), [floats(1)], "allocate|not enough memory"),
-    "free memory for a constant": (folded((2**13, 5000)), [floats(1)], "allocate|not enough memory"),
+    "free memory for the outputs": (spread_over((2**13, 5000)), [floats(1)], "or free memory"),
+    "free memory for a constant": (folded((2**13, 9000)), [floats(1)], "^(?!.*fit together).*or free memory"),
 }
 
 
@@ -106,7 +106,8 @@ def load_and_run(model, inputs, backend):
 
 @pytest.fixture(scope="module")
 def capped_process():
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork"), confine) as pool:
+    """A forked one would gain room as it frees what the tests before have left behind."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), confine) as pool:
         yield pool
 
 

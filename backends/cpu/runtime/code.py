@@ -41,6 +41,7 @@ class CodeLibrary:
             code = _in_use.get((spec, self.target)) or Code(self.image(spec))
             # Two signatures may ask at once, and code must stay alive once its address has been taken.
             code = _in_use[spec, self.target] = self._loaded.setdefault(spec, code)
+            self._ahead.pop(spec, None)
         return code
 
     def image(self, spec: KernelSpec) -> bytes:

@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 import numpy as np
 import pyopencl as cl
@@ -16,7 +16,7 @@ from onert_py.backends.opencl.launcher import Argument, KernelRun, Launcher
 from onert_py.backends.opencl.memory import DeviceMemory, DeviceTensor
 from onert_py.backends.opencl.tuning import MAX_GROUP, Tuning
 from onert_py.exec import Frame, FunctionSequence, IFunction, ITensor
-from onert_py.ir import DYNAMIC, INT32, Array, Element, Node, Operand, Shape, Tensor
+from onert_py.ir import DYNAMIC, INT32, Array, Element, Node, Op, Operand, Shape, Tensor
 from onert_py.ir.shapes import Tensors
 from onert_py.support.integers import ceil_div, power_of_two_below
 
@@ -45,8 +45,10 @@ LONG_ITEM = 2**14
 _LEAST_SHARE = 8
 """Of loads, for a further member of a team to pay."""
 
+OpType = TypeVar("OpType", bound=Op, covariant=True)
 
-class Layer(IFunction):
+
+class Layer(IFunction, Generic[OpType]):
     types: ClassVar[tuple[str, ...]] = tuple(C_TYPES)
     """The dtypes that the first input may have."""
     host_inputs: ClassVar[tuple[int, ...]] = ()
@@ -55,6 +57,7 @@ class Layer(IFunction):
 
     def __init__(self, node: Node, memory: DeviceMemory, expected: Tensors, tuning: Tuning) -> None:
         self.node = node
+        self.op = cast(OpType, node.op)
         self.memory = memory
         self.tuning = tuning
         self._expected = expected
@@ -62,7 +65,7 @@ class Layer(IFunction):
         self._latest: tuple[object, Launcher] | None = None
 
     @classmethod
-    def why_unsupported(cls, node: Node) -> str | None:
+    def why_unsupported(cls, node: Node, op: Any) -> str | None:
         return None
 
     def pack(self) -> None:
@@ -175,7 +178,7 @@ class Layer(IFunction):
             return np.float32(argument) if isinstance(argument, float) else np.int32(argument)
 
 
-class IndexedLayer(Layer):
+class IndexedLayer(Layer[OpType]):
     """Its indices stay on the host, which alone can report a bad one, and turns them into positions for the kernel."""
 
     def __init__(self, node: Node, memory: DeviceMemory, expected: Tensors, tuning: Tuning) -> None:
@@ -201,7 +204,7 @@ class IndexedLayer(Layer):
 
 
 class _PositionFinder(IFunction):
-    def __init__(self, layer: IndexedLayer, tensors: Tensors, positions: DeviceTensor) -> None:
+    def __init__(self, layer: IndexedLayer[Op], tensors: Tensors, positions: DeviceTensor) -> None:
         self._layer, self._tensors, self._positions = layer, tensors, positions
         self.indices = layer.node.input(layer.host_inputs[0])
 

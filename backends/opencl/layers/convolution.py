@@ -23,7 +23,7 @@ from onert_py.backends.opencl.layers.packing import in_blocks, products_of
 from onert_py.backends.opencl.layers.window import pointwise_axes, why_unsupported_window, window_axes
 from onert_py.backends.opencl.memory import IMAGE_WIDTH
 from onert_py.backends.opencl.tuning import BY_RULE
-from onert_py.ir import Array, Node, Operand, Shape
+from onert_py.ir import Array, Node, Op, Operand, Shape
 from onert_py.ir.shapes import Tensors
 from onert_py.ir.timing import Timing
 from onert_py.ops.convolution import Conv, TransposeConv
@@ -45,7 +45,7 @@ class _Packed:
     weight_bytes: int
 
 
-class ConvolutionLayer(Layer):
+class ConvolutionLayer(Layer[Op]):
     types = (*FLOATS, *NARROW_INTEGERS)
     tunable = frozenset(
         {"tile", "depthwise_tile", "stretch", "sharers", "tile_group", "weights", "arithmetic", "depth_step"}
@@ -53,7 +53,7 @@ class ConvolutionLayer(Layer):
     )
 
     @classmethod
-    def why_unsupported(cls, node: Node) -> str | None:
+    def why_unsupported(cls, node: Node, op: Op) -> str | None:
         head = members_of(node)[0]
         if not head.input(1).is_constant:
             return "the weights must be constant"

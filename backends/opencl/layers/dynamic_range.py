@@ -9,7 +9,7 @@ import numpy as np
 from onert_py.backends.opencl.layers.base import Argument, KernelRun, Layer
 from onert_py.backends.opencl.layers.reduction import Reduction
 from onert_py.backends.opencl.layers.walk import Walk
-from onert_py.ir import Node, Operand, Shape
+from onert_py.ir import Node, Op, Operand, Shape
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.convolution import FullyConnected, Weighted
 from onert_py.ops.dynamic_range import LEAST_REACH, DynamicRange
@@ -25,7 +25,7 @@ def why_unsupported_range(node: Node) -> str | None:
     return None
 
 
-def rounded_input(layer: Layer, node: Node, tensors: Tensors) -> Generator[KernelRun, None, Operand]:
+def rounded_input(layer: Layer[Op], node: Node, tensors: Tensors) -> Generator[KernelRun, None, Operand]:
     """The launches, if any, and then the operand that the node's products should read."""
     x, rule = node.input(0), _rule_of(node)
     if rule is None or not tensors[x].size:

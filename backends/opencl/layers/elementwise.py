@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onert_py.backends.opencl.layers.base import FLOATS, NARROW_INTEGERS, Argument, KernelRun, Layer, is_float
+from onert_py.backends.opencl.layers.base import FLOATS, NARROW_INTEGERS, Argument, KernelRun, Layer, OpType, is_float
 from onert_py.backends.opencl.layers.rescale import rescale_words
 from onert_py.backends.opencl.layers.tables import evaluated, table_of
 from onert_py.backends.opencl.layers.walk import Walk
 from onert_py.backends.opencl.sources import functions
-from onert_py.ir import FLOAT32, Array, Node, Shape
+from onert_py.ir import FLOAT32, Array, Node, Op, Shape
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.elementwise import Binary, Clamp, Unary, product_rescale, sum_rescales
 from onert_py.ops.logic import Select
@@ -20,7 +20,7 @@ from onert_py.ops.quantized import UNBOUNDED, Rounding, stored_bounds
 _ARITHMETIC = ("Add", "Sub", "Mul", "Div")
 
 
-class _ElementwiseLayer(Layer):
+class _ElementwiseLayer(Layer[OpType]):
     def launch(self, kernel: str, defines: dict[str, object], shapes: list[Shape], *arguments: Argument) -> KernelRun:
         """`shapes` begins with the output's."""
         walk = Walk.broadcasting(shapes, self.tuning.span)
@@ -30,11 +30,11 @@ class _ElementwiseLayer(Layer):
         return [tensors[operand].shape for operand in (self.node.output, *self.node.present_inputs)]
 
 
-class ElementwiseLayer(_ElementwiseLayer):
+class ElementwiseLayer(_ElementwiseLayer[Op]):
     types = (*FLOATS, "int32")
 
     @classmethod
-    def why_unsupported(cls, node: Node) -> str | None:
+    def why_unsupported(cls, node: Node, op: Op) -> str | None:
         x = node.input(0)
         if any(operand.element.quantized for operand in (*node.present_inputs, node.output)):
             return "it has no rule for these quantized values"
@@ -45,7 +45,7 @@ class ElementwiseLayer(_ElementwiseLayer):
         return None if function_of(node) else f"no {node.op.name} kernel for {x.element}"
 
     def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
-        op, inputs, out = self.node.op, self.node.present_inputs, self.node.output
+        op, inputs, out = self.op, self.node.present_inputs, self.node.output
         defines = self.type_defines(inputs[0], out) | {"FUNCTION": function_of(self.node)}
         activation = op.bounds if isinstance(op, Clamp) else op.activation if isinstance(op, Binary) else UNBOUNDED
         if is_float(inputs[0]):
@@ -78,13 +78,13 @@ def parameters_of(node: Node) -> list[float]:
     return [float(value) for value in (*given, 1, 1)[:2]]
 
 
-class LookupLayer(_ElementwiseLayer):
+class LookupLayer(_ElementwiseLayer[Op]):
     """Any function of one or two 8-bit inputs, or of one 16-bit input."""
 
     types = (*NARROW_INTEGERS, "bool")
 
     @classmethod
-    def why_unsupported(cls, node: Node) -> str | None:
+    def why_unsupported(cls, node: Node, op: Op) -> str | None:
         return "its results do not fit a table" if table_of(node) is None else None
 
     def pack(self) -> None:
@@ -101,21 +101,19 @@ class LookupLayer(_ElementwiseLayer):
         yield self.launch("lookup", defines, self.shapes(tensors), inputs[0], inputs[-1], row_length, *self._arguments)
 
 
-class RescaledBinaryLayer(_ElementwiseLayer):
+class RescaledBinaryLayer(_ElementwiseLayer[Binary]):
     """Sums, differences and products of int16 values, for which a table would be too large."""
 
     types = ("int16",)
 
     @classmethod
-    def why_unsupported(cls, node: Node) -> str | None:
-        assert isinstance(node.op, Binary)
+    def why_unsupported(cls, node: Node, op: Binary) -> str | None:
         elements = [operand.element for operand in (*node.present_inputs, node.output)]
         is_alike = all(element.quantized and element.dtype == np.int16 for element in elements)
-        return None if is_alike and node.op.rounding is Rounding.TWICE else "it has no rule for these int16 values"
+        return None if is_alike and op.rounding is Rounding.TWICE else "it has no rule for these int16 values"
 
     def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
-        op, inputs, y = self.node.op, self.node.present_inputs, self.node.output
-        assert isinstance(op, Binary)
+        op, inputs, y = self.op, self.node.present_inputs, self.node.output
         a, b, out = (operand.element for operand in (*inputs, y))
         if op.kind == "Mul":
             headroom, rescales = 0, [product_rescale(a, b, out)] * 3
@@ -127,11 +125,11 @@ class RescaledBinaryLayer(_ElementwiseLayer):
         yield self.launch("rescaled_binary", defines, self.shapes(tensors), *inputs, np.array(numbers, np.int32))
 
 
-class QuantizeLayer(_ElementwiseLayer):
+class QuantizeLayer(_ElementwiseLayer[Op]):
     types = FLOATS
 
     @classmethod
-    def why_unsupported(cls, node: Node) -> str | None:
+    def why_unsupported(cls, node: Node, op: Op) -> str | None:
         out = node.output.element
         return None if out.quantized and out.dtype.name in NARROW_INTEGERS else f"no Quantize kernel to {out}"
 
@@ -149,7 +147,7 @@ class QuantizeLayer(_ElementwiseLayer):
         self._arguments: list[Argument] = [self.memory.upload(_nth_floats(above)), lowest, of_nan]
 
     def _quantized(self, values: Array) -> Array:
-        return evaluated(self.node.op, [FLOAT32], [values], self.node.output.element)
+        return evaluated(self.op, [FLOAT32], [values], self.node.output.element)
 
     def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
         x = self.node.input(0)
@@ -161,7 +159,7 @@ def _nth_floats(ranks: Array) -> Array:
     return np.copysign(np.abs(ranks).astype(np.int32).view(np.float32), ranks.astype(np.float32))
 
 
-class CastLayer(_ElementwiseLayer):
+class CastLayer(_ElementwiseLayer[Op]):
     def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
         x, out = self.node.input(0), self.node.output
         defines = self.type_defines(x, out) | {"TO_BOOL": int(out.element.dtype == np.bool_)}
@@ -170,10 +168,9 @@ class CastLayer(_ElementwiseLayer):
         yield self.launch("cast", defines, self.shapes(tensors), x)
 
 
-class SelectLayer(_ElementwiseLayer):
+class SelectLayer(_ElementwiseLayer[Select]):
     def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
-        op, inputs = self.node.op, self.node.present_inputs
-        assert isinstance(op, Select)
+        op, inputs = self.op, self.node.present_inputs
         shapes = self.shapes(tensors)
         shapes[1] = op.condition_shape(tensors[inputs[0]], tensors[inputs[1]])
         yield self.launch("choose", self.copying_defines(self.node.output), shapes, *inputs)

@@ -178,4 +178,4 @@ def _is_swish(nodes: Sequence[Node], x: Operand) -> bool:
 def _has_kernel(node: Node) -> bool:
     if node.output.element.dtype.name in BYTES:
         return table_of(node) is not None
-    return not ElementwiseLayer.why_unsupported(node)
+    return not ElementwiseLayer.why_unsupported(node, node.op)

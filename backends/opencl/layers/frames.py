@@ -12,12 +12,11 @@ from onert_py.ops import frames
 from onert_py.support.integers import ceil_div
 
 
-class FrameLayer(Layer):
+class FrameLayer(Layer[frames.FitFrame]):
     types = ("uint8",)
 
     def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
-        op, frame, image = self.node.op, self.node.input(0), self.node.output
-        assert isinstance(op, frames.FitFrame)
+        op, frame, image = self.op, self.node.input(0), self.node.output
         extents, (height, width) = frames.frame_extents(op.format, tensors[frame].shape), op.extents
         axes = zip(frames.fittings(op.fit, extents, op.extents), op.extents)
         samples = [np.ascontiguousarray(fitting.samples(count).T) for fitting, count in axes]

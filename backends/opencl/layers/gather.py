@@ -10,7 +10,7 @@ import numpy as np
 
 from onert_py.backends.opencl.layers.base import IndexedLayer, KernelRun, why_types_differ
 from onert_py.backends.opencl.layers.movement import copy_launch
-from onert_py.ir import INT32, Array, Node, Operand, Shape, Tensor
+from onert_py.ir import INT32, Array, Node, Op, Operand, Shape, Tensor
 from onert_py.ir.regions import Region
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.gather import Gather, GatherND, coordinates
@@ -18,13 +18,13 @@ from onert_py.ops.scatter import ScatterND
 from onert_py.support.integers import ceil_div
 
 
-class GatherLayer(IndexedLayer):
+class GatherLayer(IndexedLayer[Gather | GatherND]):
     """Its positions are the numbers of rows."""
 
     host_inputs = (1,)
 
     @classmethod
-    def why_unsupported(cls, node: Node) -> str | None:
+    def why_unsupported(cls, node: Node, op: Op) -> str | None:
         return why_types_differ(node)
 
     def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
@@ -39,7 +39,7 @@ class GatherLayer(IndexedLayer):
 
     def find_positions(self, tensors: Tensors, indices: Array) -> Array:
         """By gathering from the numbers of the rows."""
-        grid, op = self._split_shape(tensors)[0], self.node.op
+        grid, op = self._split_shape(tensors)[0], self.op
         node = replace(self.node, op=replace(op, axis=len(grid) - 1) if isinstance(op, Gather) else op)
         node.outputs = [Operand(INT32)]
         numbers = np.arange(math.prod(grid), dtype=np.int32).reshape(grid)
@@ -47,21 +47,19 @@ class GatherLayer(IndexedLayer):
 
     def _split_shape(self, tensors: Tensors) -> tuple[Shape, Shape]:
         """The input's axes up to the last that is indexed, and those of one row."""
-        op, x, indices = self.node.op, tensors[self.node.input(0)], tensors[self.node.input(1)]
-        assert isinstance(op, Gather | GatherND)
+        op, x, indices = self.op, tensors[self.node.input(0)], tensors[self.node.input(1)]
         indexed = x.axis(op.axis) + 1 if isinstance(op, Gather) else op.batch_dims + indices.shape[-1]
         return x.shape[:indexed], x.shape[indexed:]
 
 
-class ScatterLayer(IndexedLayer):
+class ScatterLayer(IndexedLayer[ScatterND]):
     """Its positions are the numbers of the output's rows."""
 
     host_inputs = (1,)
 
     @classmethod
-    def why_unsupported(cls, node: Node) -> str | None:
-        assert isinstance(node.op, ScatterND)
-        return "updates can only replace values, and not be combined with them" if node.op.combiner else None
+    def why_unsupported(cls, node: Node, op: ScatterND) -> str | None:
+        return "updates can only replace values, and not be combined with them" if op.combiner else None
 
     def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
         (x, indices, updates), y, span = self.node.present_inputs, self.node.output, self.tuning.span
@@ -79,8 +77,7 @@ class ScatterLayer(IndexedLayer):
 
     def find_positions(self, tensors: Tensors, indices: Array) -> Array:
         """Of several updates for one row, only the last is made, since work-items have no order."""
-        op, grid = self.node.op, tensors[self.node.output].shape[: indices.shape[-1]]
-        assert isinstance(op, ScatterND)
+        op, grid = self.op, tensors[self.node.output].shape[: indices.shape[-1]]
         with self.node.blamed():
             rows = np.ravel(np.ravel_multi_index(coordinates(indices, grid, op.from_end), grid, mode="wrap"))
         distinct, last_from_end = np.unique(rows[::-1], return_index=True)

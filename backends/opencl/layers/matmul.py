@@ -13,7 +13,7 @@ from onert_py.backends.opencl.layers.movement import copy_launch
 from onert_py.backends.opencl.layers.packing import in_blocks
 from onert_py.backends.opencl.layers.walk import Walk, broadcast_strides
 from onert_py.errors import DeviceError
-from onert_py.ir import Node, Operand, Shape
+from onert_py.ir import Node, Op, Operand, Shape
 from onert_py.ir.regions import Region
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.matmul import BatchMatMul
@@ -22,12 +22,12 @@ from onert_py.support.integers import ceil_div
 _MAX_INTEGER_DEPTH = 2**15
 
 
-class MatMulLayer(Layer):
+class MatMulLayer(Layer[BatchMatMul]):
     types = (*FLOATS, *BYTES)
     tunable = frozenset({"tile", "tile_group", "team", "lanes"})
 
     @classmethod
-    def why_unsupported(cls, node: Node) -> str | None:
+    def why_unsupported(cls, node: Node, op: Op) -> str | None:
         b = node.input(1)
         if is_float(node.input(0)) != is_float(b) and not (b.is_constant and b.element.quantized):
             return f"no BatchMatMul kernel for {node.input(0).element} times {b.element}"
@@ -42,9 +42,8 @@ class MatMulLayer(Layer):
         self._epilogue_arguments = Epilogue(self.node).arguments(self.memory)
 
     def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
-        op, b, y = self.node.op, self._right, self.node.output
+        op, b, y = self.op, self._right, self.node.output
         a = yield from rounded_input(self, self.node, tensors)
-        assert isinstance(op, BatchMatMul)
         left, right = tensors[a].shape, tensors[b].shape
         rows, depth = _matrix((1, *left), op.transpose_a)
         _, columns = _matrix(right if len(right) > 1 else (*right, 1), op.transpose_b)

@@ -9,19 +9,19 @@ import numpy as np
 from onert_py.backends.opencl.layers.base import FLOATS, REDUCING, Argument, KernelRun, Layer
 from onert_py.backends.opencl.layers.reduction import Reduction
 from onert_py.backends.opencl.layers.walk import Walk
-from onert_py.ir import Node, Operand
+from onert_py.ir import Node, Op, Operand
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.normalization import L2Normalize, Normalize
 
 
-class NormalizationLayer(Layer):
+class NormalizationLayer(Layer[Normalize | L2Normalize]):
     """Reduces to the means, then to the squared distances from them, and then scales."""
 
     types = FLOATS
     tunable = REDUCING | Layer.tunable
 
     @classmethod
-    def why_unsupported(cls, node: Node) -> str | None:
+    def why_unsupported(cls, node: Node, op: Op) -> str | None:
         elements = {operand.element for operand in (*node.present_inputs, node.output)}
         return None if len(elements) == 1 else "its inputs and output must have one type"
 
@@ -31,8 +31,7 @@ class NormalizationLayer(Layer):
         self._offset = self.node.optional_input(2) or Operand.constant(np.zeros((), dtype))
 
     def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
-        op, x, y = self.node.op, self.node.input(0), self.node.output
-        assert isinstance(op, Normalize | L2Normalize)
+        op, x, y = self.op, self.node.input(0), self.node.output
         axes = op.axes if isinstance(op, Normalize) else (-1,)
         reduction = Reduction(self, tensors[x].shape, tuple(map(tensors[x].axis, axes)), self.has_fixed_shape(x))
         means, squares = (self.wide_scratch(tensors, reduction.kept_shape) for _ in range(2))

@@ -27,22 +27,19 @@ _MOST_CELLS_ALONE = 64
 """A larger window is shared by a team."""
 
 
-class PoolLayer(Layer):
+class PoolLayer(Layer[Pool]):
     types = (*FLOATS, *NARROW_INTEGERS)
     tunable = REDUCING
 
     @classmethod
-    def why_unsupported(cls, node: Node) -> str | None:
-        op = node.op
-        assert isinstance(op, Pool)
+    def why_unsupported(cls, node: Node, op: Pool) -> str | None:
         largest_sum = math.prod(op.kernel) << (8 * node.input(0).element.dtype.itemsize)
         if not is_float(node.input(0)) and (op.kind == "L2" or largest_sum > 2**31):
             return "its sums do not fit integers"
         return why_unsupported_window(op.window) or why_types_differ(node)
 
     def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
-        op, x, y = self.node.op, self.node.input(0), self.node.output
-        assert isinstance(op, Pool)
+        op, x, y = self.op, self.node.input(0), self.node.output
         extents, (*pixels, channels) = tensors[x].shape[1:-1], tensors[y].shape
         defines = self.type_defines(x, y) | {"KIND": op.kind}
         if is_float(x):

@@ -19,7 +19,7 @@ from onert_py.backends.opencl.layers.base import (
 )
 from onert_py.backends.opencl.layers.rescale import rescale_words
 from onert_py.backends.opencl.layers.walk import Walk, broadcast_strides
-from onert_py.ir import Array, Node, Operand, Shape, Tensor
+from onert_py.ir import Array, Node, Op, Operand, Shape, Tensor
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.reduction import ArgMinMax, Reduce
 from onert_py.support.integers import ceil_div
@@ -35,7 +35,7 @@ _MOST_MEMBER_VALUES = 2**8
 class Reduction:
     """The walks of kernels/reduce.cl: over the axes that are kept, and over those that are reduced."""
 
-    def __init__(self, layer: Layer, shape: Shape, axes: Shape, is_fixed: bool) -> None:
+    def __init__(self, layer: Layer[Op], shape: Shape, axes: Shape, is_fixed: bool) -> None:
         self._layer = layer
         self.kept_shape = tuple(1 if axis in axes else extent for axis, extent in enumerate(shape))
         reduced_shape = tuple(extent if axis in axes else 1 for axis, extent in enumerate(shape))
@@ -74,14 +74,13 @@ class Reduction:
         return KernelRun("reduce", defines, kept.items * shares, [*walks, *arguments], steps, self._team)
 
 
-class ReduceLayer(Layer):
+class ReduceLayer(Layer[Reduce]):
     types = (*FLOATS, *NARROW_INTEGERS, "int32")
     tunable = REDUCING
 
     @classmethod
-    def why_unsupported(cls, node: Node) -> str | None:
-        op, x, y = node.op, node.input(0).element, node.output.element
-        assert isinstance(op, Reduce)
+    def why_unsupported(cls, node: Node, op: Reduce) -> str | None:
+        x, y = node.input(0).element, node.output.element
         if x.quantized and x.dtype.name in NARROW_INTEGERS:
             is_supported = y.quantized and (op.kind in ("Sum", "Mean") or (op.kind != "Prod" and x == y))
         else:
@@ -89,17 +88,16 @@ class ReduceLayer(Layer):
         return why_types_differ(node) if is_supported else f"no {op.name} kernel from {x} to {y}"
 
     def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
-        op, x, y = self.node.op, self.node.input(0), self.node.output
-        assert isinstance(op, Reduce)
+        op, x, y = self.op, self.node.input(0), self.node.output
         axes = op.axes(tensors[x], tensors[self.node.input(1)])
         reduction = Reduction(self, tensors[x].shape, axes, self.has_fixed_shape(x))
         defines = self.type_defines(x, y) | {"FUNCTION": f"BINARY_{REDUCING_FUNCTIONS[op.kind]}"}
         if rescales := x.element.quantized and op.kind in ("Sum", "Mean"):
             defines["ROUNDING"] = "TWICE"
-        yield from reduction.launches(tensors, defines, y, x, self._numbers(op, reduction.count, rescales))
+        yield from reduction.launches(tensors, defines, y, x, self._numbers(reduction.count, rescales))
 
-    def _numbers(self, op: Reduce, count: int, rescales: bool) -> Array:
-        x, y = self.node.input(0).element, self.node.output.element
+    def _numbers(self, count: int, rescales: bool) -> Array:
+        op, x, y = self.op, self.node.input(0).element, self.node.output.element
         if rescales:
             words = rescale_words(op.rescale(x, y, count))
             return np.array([0, count * x.zero_point, *words, y.zero_point, *y.limits], np.int64).astype(np.int32)
@@ -108,13 +106,12 @@ class ReduceLayer(Layer):
         return np.array([neutral, count if op.kind == "Mean" else 1], np.float32 if x.dtype.kind == "f" else np.int32)
 
 
-class ArgMinMaxLayer(Layer):
+class ArgMinMaxLayer(Layer[ArgMinMax]):
     types = (*FLOATS, *NARROW_INTEGERS, "int32")
     tunable = REDUCING
 
     def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
-        op, x, y = self.node.op, self.node.input(0), self.node.output
-        assert isinstance(op, ArgMinMax)
+        op, x, y = self.op, self.node.input(0), self.node.output
         outer, extent, inner = around(tensors[x], tensors[self.node.input(1)].ints()[0])
         defines = self.type_defines(x, y) | {"IS_MAX": int(op.kind == "Max")}
         if not is_float(x):

@@ -17,14 +17,13 @@ _STEPS = 16
 """For each value: three loads and two exponentials."""
 
 
-class SoftmaxLayer(Layer):
+class SoftmaxLayer(Layer[Softmax | LogSoftmax]):
     types = (*FLOATS, *NARROW_INTEGERS)
     tunable = REDUCING
 
     @classmethod
-    def why_unsupported(cls, node: Node) -> str | None:
-        op, x, y = node.op, node.input(0), node.output
-        assert isinstance(op, Softmax | LogSoftmax)
+    def why_unsupported(cls, node: Node, op: Softmax | LogSoftmax) -> str | None:
+        x, y = node.input(0), node.output
         if not op.beta > 0:
             return "beta must be positive"
         of_integers = isinstance(op, Softmax) and x.element.quantized and y.element.quantized
@@ -34,8 +33,7 @@ class SoftmaxLayer(Layer):
         return f"no {op.name} kernel from {x.element} to {y.element}"
 
     def launches(self, tensors: Tensors) -> Iterator[KernelRun]:
-        op, x, y = self.node.op, self.node.input(0), self.node.output
-        assert isinstance(op, Softmax | LogSoftmax)
+        op, x, y = self.op, self.node.input(0), self.node.output
         outer, extent, inner = around(tensors[x], op.axis)
         defines = self.type_defines(x, y)
         if is_float(x):

@@ -10,12 +10,12 @@ import numpy as np
 from onert_py.backends.opencl.layers.base import IndexedLayer, KernelRun
 from onert_py.backends.opencl.layers.movement import copy_launch
 from onert_py.backends.opencl.layers.walk import Walk
-from onert_py.ir import Array, Operand, Shape, Tensor
+from onert_py.ir import Array, Op, Operand, Shape, Tensor
 from onert_py.ir.regions import Region
 from onert_py.ir.shapes import Tensors
 
 
-class _UpdateLayer(IndexedLayer):
+class _UpdateLayer(IndexedLayer[Op]):
     """Its positions count values from the start of the output."""
 
     host_inputs: ClassVar[tuple[int, ...]] = (2,)

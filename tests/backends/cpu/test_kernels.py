@@ -21,7 +21,7 @@ def assert_matches_reference(case, setup):
         assert_same(outputs, reference.run(case.inputs), case.tolerance)
 
 
-@pytest.mark.parametrize("name", sample([f"{target}:{name}" for target in TARGET_NAMES for name in sweep_names()], 16))
+@pytest.mark.parametrize("name", sample([f"{target}:{name}" for target in TARGET_NAMES for name in sweep_names()], 32))
 def test_sweep(name):
     target, name = name.split(":")
     assert_matches_reference(*sweep_case(name, TARGETS[target]))

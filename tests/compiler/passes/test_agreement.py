@@ -9,6 +9,7 @@ from onert_py.compiler.passes import neutral_transformers
 from onert_py.compiler.transform import transform
 from onert_py.loaders import load
 from onert_py.options import Options
+from tests.support.depth import how_many
 from tests.support.transforming import build, normal, transformed
 
 BATCH = -1
@@ -99,7 +100,7 @@ class RandomGraph:
             return f"Reshape({x}, {target})", [*shape[:axis], int(np.prod(shape[axis:]))]
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", range(how_many(40, 800)))
 def test_transformed_and_untransformed_graphs_agree(seed):
     model = RandomGraph(seed).model()
     transformed(model)

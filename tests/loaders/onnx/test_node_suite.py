@@ -1,6 +1,5 @@
-"""The node tests of the installed onnx package: a seeded slice, or all of them when ALL_CASES is set."""
+"""The node tests of the installed onnx package."""
 
-import random
 import warnings
 
 import numpy as np
@@ -15,6 +14,7 @@ from onert_py import onnx_backend
 from onert_py.errors import UnsupportedError
 from tests.support.depth import IS_THOROUGH
 
+pytestmark = pytest.mark.skipif(not IS_THOROUGH, reason="onnx takes long to make them; set ALL_CASES=1")
 LEAST_SHARE_PASSED = 0.85
 LEFT_OUT = ["bernoulli"]  # they are random
 if Version(onnx.__version__) < Version("1.24"):
@@ -25,8 +25,7 @@ if Version(onnx.__version__) < Version("1.24"):
 def suite():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        cases = [case for case in load_model_tests(kind="node") if not any(part in case.name for part in LEFT_OUT)]
-    return cases if IS_THOROUGH else random.Random(0).sample(cases, 120)
+        return [case for case in load_model_tests(kind="node") if not any(part in case.name for part in LEFT_OUT)]
 
 
 def array(value):
