@@ -6,6 +6,15 @@ import pytest
 
 from onert_py import entry_points
 from onert_py.cache.programs import applies_to
+from tests.support.depth import IS_THOROUGH, sample
+
+
+def pytest_collection_modifyitems(config, items):
+    slow = [item for item in items if item.get_closest_marker("slow") and not IS_THOROUGH]
+    kept = set(sample([item.name for item in slow if hasattr(item, "callspec")], 4))
+    left_out = {item for item in slow if item.name not in kept}
+    items[:] = [item for item in items if item not in left_out]
+    config.hook.pytest_deselected(items=list(left_out))
 
 
 def pytest_collection_finish():

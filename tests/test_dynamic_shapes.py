@@ -41,7 +41,7 @@ def runnable_model(seed):
             return model
 
 
-@pytest.mark.parametrize("seed", range(how_many(12, 120)))
+@pytest.mark.parametrize("seed", range(how_many(4, 120)))
 def test_random_graphs_match_onnx_runtime_on_both_sides_of_each_edge(seed):
     model, rng = runnable_model(seed), np.random.default_rng(seed)
     oracle, setup = oracle_of(model), Setup(host_target().name, threads=1 + seed % 3, strict=False)
@@ -116,6 +116,7 @@ def test_opencl_builds_no_program_for_a_new_length():
     assert {repr(call) for call in program.call_args_list} == built != set()
 
 
+@pytest.mark.slow
 def test_ten_thousand_shapes_need_a_few_plans_and_no_more_memory():
     session = session_of("g (float[N, T] x) => (float[N, T] y) { t = Tanh(x) y = Softmax(t) }", "cpu")
     x = np.ones((100, 100), np.float32)

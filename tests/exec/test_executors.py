@@ -52,7 +52,7 @@ def random_model(rng):
 
 
 @pytest.mark.filterwarnings("ignore:these")
-@pytest.mark.parametrize("seed", range(how_many(24, 504)))
+@pytest.mark.parametrize("seed", range(how_many(9, 504)))
 def test_random_graphs_under_random_placements_match_reference(seed):
     rng = np.random.default_rng(seed)
     model, count = random_model(rng)

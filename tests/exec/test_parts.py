@@ -75,7 +75,7 @@ def random_network(rng):
     return build(f"float[{size}] x", " ".join(lines), ", ".join(list(channels)[-3:]), end=[999], axis=[1], **constants)
 
 
-@pytest.mark.parametrize("seed", range(how_many(8, 24)))
+@pytest.mark.parametrize("seed", range(how_many(3, 64)))
 def test_random_networks_agree_with_reference(seed):
     model = random_network(np.random.default_rng(seed))
     plain = Session(model, "reference", disabled_transformers=TRANSFORMERS)

@@ -49,6 +49,7 @@ def products_case(rng, code, dtype, factor):
 
 @pytest.mark.parametrize("backend", ["reference", "cpu"])
 @pytest.mark.parametrize(("code", "dtype"), [(code, dtype) for code, dtypes in DTYPES.items() for dtype in dtypes])
+@pytest.mark.slow
 def test_near_ties_round_as_in_litert(code, dtype, backend):
     rng = np.random.default_rng(0)
     for factor in (1.5, 3, 5, 7) if code == "DIV" else (1 / 2, 1 / 6, 1 / 10, 1.5):

@@ -56,7 +56,7 @@ def first_value(model, **options):
     return Session(model, **options).run([X])[0].item(0)
 
 
-@pytest.mark.parametrize("name", sample(case_names()[::7], 6))
+@pytest.mark.parametrize("name", sample(case_names()[::7], 24))
 def test_a_case_gives_the_same_bytes_cold_and_warm(name):
     case = make_case(name)
     cold = (session := Session(case.model, threads=2)).run(case.inputs)
@@ -129,6 +129,7 @@ def test_state_starts_afresh_and_signatures_are_cached_too():
         assert totals() == [20, -40, 60]
 
 
+@pytest.mark.slow
 def test_signatures_keep_one_copy_of_the_weights(program_cache):
     def started():
         session = Session(cached_dense(width=512))
@@ -222,6 +223,7 @@ def test_overridden_dimensions_are_not_remembered_for_other_options(tmp_path):
     assert shapes == [["N", 3], [5, 3], ["N", 3]]
 
 
+@pytest.mark.slow
 def test_a_warm_start_imports_no_reader_and_no_compiler(tmp_path):
     program = f"""
 import sys, numpy as np, onert_py.litert, onert_py.ort

@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from onert_py.tools.cli import main
-from tests.support.depth import IS_THOROUGH
 from tests.support.samples import ROOT, blocks
 
 PAGES = [
@@ -46,7 +45,7 @@ def test_the_examples_work(page):
     exec("\n".join(blocks(page, "python")), {})
 
 
-@pytest.mark.skipif(not IS_THOROUGH, reason="slow; set ALL_CASES=1")
+@pytest.mark.slow
 def test_the_examples_work_from_a_wheel_installed_outside_the_checkout(tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     shutil.copytree(ROOT, "source", ignore=shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__"))

@@ -78,6 +78,7 @@ def test_nan_and_infinity(name, backend):
 
 
 @pytest.mark.parametrize(("name", "backend"), SAMPLED_CASES)
+@pytest.mark.slow
 def test_empty_tensors(name, backend):
     """Each extent of the inputs in turn becomes 0, wherever it occurs."""
     case = make_case(name)

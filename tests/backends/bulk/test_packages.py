@@ -34,7 +34,7 @@ def random_inputs(session):
     return [random_values(rng, x.shape, x.dtype) for x in session.inputs]
 
 
-@pytest.mark.parametrize("name", sample(case_names(), 16))
+@pytest.mark.parametrize("name", sample(case_names(), 48))
 def test_a_case_matches_its_oracle(name, path):
     case = make_case(name)
     session, oracle = trusted(compiled_case(case, path)), case.expected or litert(case.model)
@@ -79,7 +79,7 @@ def tangle(rng):
     return builder.build(*(tensors[at] for at in [*rng.integers(len(tensors), size=3), -1]))
 
 
-@pytest.mark.parametrize("seed", sample(list(map(str, range(200))), 8))
+@pytest.mark.parametrize("seed", sample(list(map(str, range(200))), 24))
 def test_any_operators_can_run_round_the_bulk_ops(seed, path):
     rng = np.random.default_rng(int(seed))
     model = tangle(rng)

@@ -20,6 +20,7 @@ def running(session):
 
 @pytest.mark.parametrize("turn", range(how_many(1, len(TARGET_NAMES))))
 @pytest.mark.parametrize("name", SPELLINGS)
+@pytest.mark.slow
 def test_each_spelling_is_one_layer_that_agrees_with_onnx_runtime(name, turn):
     spelling, choice = SPELLINGS[name], zlib.adler32(name.encode()) + turn
     setup, model = Setup(TARGET_NAMES[choice % len(TARGET_NAMES)], threads=1 + choice % 3), spelling.model()
@@ -33,6 +34,7 @@ def test_each_spelling_is_one_layer_that_agrees_with_onnx_runtime(name, turn):
 @pytest.mark.parametrize("queries", [1, 20])
 @pytest.mark.parametrize("name", ["bert", "repeated keys, safe softmax", "ONNX's own"])
 @pytest.mark.parametrize("penalty", [-np.inf, np.finfo(np.float32).min, -1e4])
+@pytest.mark.slow
 def test_a_row_that_is_masked_whole_comes_out_as_unfused(name, penalty, queries):
     session, plain = (Session(SPELLINGS[name].model(), backend) for backend in ("cpu", "reference"))
     feed = SPELLINGS[name].feed(session.inputs, 2, queries, 30)

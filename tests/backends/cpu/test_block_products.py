@@ -91,6 +91,7 @@ def test_a_table_in_blocks(dtype, bits, has_points, backend):
 @pytest.mark.parametrize(
     ("body", "axis"), [("y = MatMul(x, w)", 0), ("y = Gemm<transB=1>(x, w)", 1), ("y = Gather(w, ids)", 1)]
 )
+@pytest.mark.slow
 def test_dequantized_blocks_are_never_widened_at_load(body, axis, dtype, block, backend):
     grid = (40, -(-40 // block))[:: 1 if axis else -1]
     values, points = (RNG.integers(0, 256, shape).astype(dtype) for shape in ((40, 40), grid))

@@ -21,13 +21,13 @@ def assert_matches_reference(case, setup):
         assert_same(outputs, reference.run(case.inputs), case.tolerance)
 
 
-@pytest.mark.parametrize("name", sample([f"{target}:{name}" for target in TARGET_NAMES for name in sweep_names()], 32))
+@pytest.mark.parametrize("name", sample([f"{target}:{name}" for target in TARGET_NAMES for name in sweep_names()], 64))
 def test_sweep(name):
     target, name = name.split(":")
     assert_matches_reference(*sweep_case(name, TARGETS[target]))
 
 
-@pytest.mark.parametrize("name", sample(case_names(), 16))
+@pytest.mark.parametrize("name", sample(case_names(), 48))
 def test_a_shared_case_with_guards_on_some_target(name):
     choice = zlib.adler32(name.encode())
     setup = Setup(TARGET_NAMES[choice // 3 % len(TARGET_NAMES)], threads=1 + choice % 3, strict=False)

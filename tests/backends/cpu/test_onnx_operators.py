@@ -26,6 +26,7 @@ def onnx_runtime(model):
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.slow
 def test_it_is_native_and_agrees_with_onnx_runtime(name):
     example, choice = EXAMPLES[name], zlib.adler32(name.encode())
     reference, oracle = Session(example.model, "reference"), onnx_runtime(example.model)

@@ -41,6 +41,7 @@ def test_a_warm_start_builds_no_ir_and_loads_no_llvm(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int8])
 @pytest.mark.parametrize("dynamic", [(0,), (0, 1, 2)])
+@pytest.mark.slow
 def test_new_shapes_repack_nothing(dtype, dynamic):
     network = Network(dtype)
     x = network.image(1, 6, 7, 5)

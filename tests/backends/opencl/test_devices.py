@@ -94,7 +94,7 @@ def test_every_other_device_that_opens_runs_a_network(device):
             assert_matches_reference(residual_block(dtype), device=number, strict=True)
 
 
-@pytest.mark.skipif(not IS_THOROUGH, reason="the simulator is slow; set ALL_CASES=1")
+@pytest.mark.slow
 def test_the_kernels_are_clean_under_oclgrind(tmp_path):
     """The simulator counts as a GPU without unified memory. It checks every access, and for races."""
     if not shutil.which("oclgrind"):

@@ -100,7 +100,7 @@ class RandomGraph:
             return f"Reshape({x}, {target})", [*shape[:axis], int(np.prod(shape[axis:]))]
 
 
-@pytest.mark.parametrize("seed", range(how_many(40, 800)))
+@pytest.mark.parametrize("seed", range(how_many(20, 800)))
 def test_transformed_and_untransformed_graphs_agree(seed):
     model = RandomGraph(seed).model()
     transformed(model)

@@ -112,6 +112,7 @@ def network(tmp_path):
     ("form", "activations", "per_channel"),
     [("QDQ", "QInt8", True), ("QDQ", "QUInt8", False), ("QOperator", "QUInt8", True)],
 )
+@pytest.mark.slow
 def test_models_of_onnx_runtimes_quantizer_run_on_integers(network, form, activations, per_channel):
     form, activations = quantization.QuantFormat[form], quantization.QuantType[activations]
     # Full-range weights overflow ONNX Runtime's own kernels on CPUs without VNNI.

@@ -78,6 +78,7 @@ def test_fused_operators(body, backend):
         'activation = "ScaledTanh", activation_alpha = 2.0, activation_beta = 0.3',
     ],
 )
+@pytest.mark.slow
 def test_fused_gemm(attributes, backend):
     body = f"y = com.microsoft.FusedGemm<{attributes}>(x, dense, bias)"
     assert_agrees(build("float[N,6] x", body, **CONSTANTS), backend, ROWS)

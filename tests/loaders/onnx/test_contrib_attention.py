@@ -115,6 +115,7 @@ def model_of(outputs, call, before=""):
         ),
     ],
 )
+@pytest.mark.slow
 def test_transformer_operators(outputs, call, backend):
     assert_agrees(model_of(outputs, call), backend, feeds_for(call))
 

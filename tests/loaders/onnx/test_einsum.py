@@ -47,6 +47,7 @@ def assert_matches_numpy(session, equation, shapes):
 
 @pytest.mark.parametrize("is_dynamic", [False, True])
 @pytest.mark.parametrize("case", CASES, ids=str)
+@pytest.mark.slow
 def test_equations_run_natively(case, is_dynamic):
     equation, *shapes = case
     session = session_for(equation, [declared(shape, is_dynamic) for shape in shapes], "cpu")

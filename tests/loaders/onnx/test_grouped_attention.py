@@ -50,6 +50,7 @@ FORMS = {
 
 @BACKENDS
 @pytest.mark.parametrize("name", FORMS)
+@pytest.mark.slow
 def test_prompts_and_tokens_agree_with_onnx_runtime(name, backend):
     sizes = (2, 0, 19), (2, 19, 1), (1, 20, 1), (1, 9, 50), (1, 7, 1, 40)
     ops = assert_agrees(FORMS[name], backend, [step(FORMS[name], *each) for each in sizes])

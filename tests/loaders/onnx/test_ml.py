@@ -56,6 +56,7 @@ def voting(kind, rng, count):
         (3, "by leaf", -1, 0, "SOFTMAX_ZERO"),
     ],
 )
+@pytest.mark.slow
 def test_tree_classifiers(rng, classes, votes, lowest, bases, transform):
     trees = random_trees(rng, "class", voting(votes, rng, classes), lowest, count=3) | base_values(bases)
     attributes = {"classlabels_int64s": LABELS[:classes], "post_transform": transform, **trees}

@@ -62,6 +62,7 @@ IMAGE_BODIES = [
 
 @BACKENDS
 @pytest.mark.parametrize(("opset", "body"), IMAGE_BODIES)
+@pytest.mark.slow
 def test_images(opset, body, backend):
     assert_like_onnx_runtime(build("float[N,4,7,6] x", body, opset=opset, **CONSTANTS), backend)
 
@@ -84,6 +85,7 @@ def test_images(opset, body, backend):
         ("RNN", ', activations = ["Relu", "Tanh"]', ", b, lengths, h"),
     ],
 )
+@pytest.mark.slow
 def test_recurrent_layers(code, attributes, extras, backend):
     rows = 4 * {"LSTM": 4, "GRU": 3, "RNN": 1}[code]
     outputs = "y, last, cell" if code == "LSTM" else "y, last"

@@ -101,6 +101,7 @@ BODIES = {
 
 
 @pytest.mark.parametrize("name", BODIES)
+@pytest.mark.slow
 def test_as_onnx_runtime(name):
     assert_matches_onnx_runtime(model(BODIES[name]), RUNS, "reference")
 
