@@ -25,6 +25,8 @@ from onert_py.ops.window import Window
 from onert_py.support.integers import ceil_div, round_up
 
 _COLD_WEIGHT_BYTES = 64 << 10
+_MANY_VECTORS = 96
+"""Of columns. Among so many, one narrower tile at the end does not count."""
 _MAX_DEPTHWISE_WIDTH = 32
 """The taps of a row are unrolled."""
 _X86_TEMPORARIES = {Dot.I16_PAIRS: 1, Dot.U8I8_PAIRS: 2}
@@ -175,6 +177,9 @@ class DenseConvolution(WeightedWindowOp, TiledWindowOp):
     def _tile_vectors(self, needed: int, few_pixels: bool) -> int:
         if few_pixels:  # enough independent sums to hide the latency
             return 8 if self.target.registers > 16 and not self.target.is_arm else 4
+        if self.dot is Dot.FLOATS and self.target.has("avx512f") and isinstance(self.head.op, FullyConnected):
+            # Three vectors by nine rows load least for each product, and a short prompt wastes few of those rows.
+            return 3 if needed % 3 == 0 or needed >= _MANY_VECTORS else self.target.tile_vectors
         return 3 if needed == 3 and self.target.registers > 16 else self.target.tile_vectors
 
     def _best_split(self, columns: int, few_pixels: bool) -> int:
