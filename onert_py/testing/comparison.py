@@ -68,10 +68,13 @@ class BackendResult:
     ms: float
     layers: list[Layer]
     divergence: Divergence | None
+    only_roundings: bool = False
+    """The outputs differ, though they are the very ones that its layers gave, each of them within the tolerance."""
 
     def __str__(self) -> str:
         verdict = self.divergence or ("equal" if self.equal else "each layer is equal, but the outputs differ")
-        return f"{self.backend}: {verdict}"
+        cause = ", because the model amplifies the roundings of its float layers" if self.only_roundings else ""
+        return f"{self.backend}: {verdict}{cause}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -131,8 +134,11 @@ class Comparer:
         for backend, session in self._sessions:
             outputs, ms = _timed_run(session, inputs)
             final = deviation(outputs, expected, self._tolerance)
-            layers, divergence = _check_layers(session, inputs, self._source, self._tolerance)
-            results.append(BackendResult(backend, final.error, final.equal and not divergence, ms, layers, divergence))
+            layers, divergence, checked = _check_layers(session, inputs, self._source, self._tolerance)
+            is_equal = final.equal and not divergence
+            has_roundings = not divergence and any(layer.error for layer in layers)
+            only_roundings = not is_equal and has_roundings and deviation(outputs, checked, 0).equal
+            results.append(BackendResult(backend, final.error, is_equal, ms, layers, divergence, only_roundings))
         return Comparison(results, expected, reference_ms)
 
 
@@ -149,15 +155,16 @@ def _timed_run(session: Session, inputs: Inputs) -> tuple[list[Array], float]:
 
 def _check_layers(
     session: Session, inputs: Inputs, source: _Source, tolerance: float
-) -> tuple[list[Layer], Divergence | None]:
+) -> tuple[list[Layer], Divergence | None, list[Array]]:
+    """With the outputs of the run that was checked."""
     timer = TimingObserver()
     for _ in range(_TIMED_RUNS):
         session.reset()
         session.observe(inputs, timer)
     checker = _LayerChecker(source, tolerance, timer.by_node())
     session.reset()
-    session.observe(inputs, checker)
-    return list(checker.layers.values()), checker.divergence
+    outputs = session.observe(inputs, checker)
+    return list(checker.layers.values()), checker.divergence, outputs
 
 
 class _LayerChecker(Observer):

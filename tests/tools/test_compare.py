@@ -7,6 +7,7 @@ from onert_py import BackendError
 from onert_py.backends.reference import ReferenceBackend
 from onert_py.testing import compare
 from onert_py.testing.deviation import deviation
+from tests.support.onnx_text import parse
 from tests.support.samples import DIGITS, SEVEN, difference, saved
 from tests.tools.planting import BadFusion, off_by_one
 
@@ -46,6 +47,24 @@ def test_a_fault_in_a_fusion_shows_because_layers_are_checked_against_the_file(p
     assert not comparison
     assert comparison.results[0].divergence.layer.origin == (1,)
     assert "tensor 'features_1'" in repr(comparison)
+
+
+def test_amplified_roundings_are_named_as_the_cause():
+    body = "k = Constant<value_float = 1e7>() s = Softmax(x) m = Mul(s, k) y = Sin(m)"
+    model = parse(f"g (float[8, 64] x) => (float[8, 64] y) {{ {body} }}").SerializeToString()
+    comparison = compare(model, [np.random.default_rng(0).random((8, 64), np.float32)])
+    assert not comparison and comparison.results[0].only_roundings
+    assert "amplifies the roundings" in str(comparison)
+    assert not compare(DIGITS, [np.zeros((1, 16, 16, 1), np.float32)]).results[0].only_roundings
+
+
+def test_random_floats_keep_to_a_range_that_the_model_does_not_amplify(cli):
+    body = "k = Constant<value_float = -14.0>() m = Mul(x, k) e = Exp(m) y = Sin(e)"
+    Path("wild.onnx").write_bytes(parse(f"g (float[512] x) => (float[512] y) {{ {body} }}").SerializeToString())
+    assert not compare("wild.onnx", [np.linspace(-1, 1, 512)])
+    assert cli.json("bench", "wild.onnx", "--bursts", "1", "--seconds", "0")["passed"]
+    cli.text("pack", "wild.onnx", "--test_case", "-o", "wild")
+    assert cli.json("run", "wild", "--check")["passed"]
 
 
 def test_a_missing_backend_does_not_pass_by_falling_back(plant):

@@ -89,7 +89,10 @@ class Differences:
     def _result(self, finding: _Finding) -> Report:
         found = finding.result
         result: Report = {"name": found.backend, "error": found.error, "equal": found.equal, "ms": found.ms}
-        result |= self._peer_verdict(finding) if found.backend in PEERS else {"verdict": str(found)}
+        if found.backend in PEERS:
+            result |= self._peer_verdict(finding)
+        else:
+            result |= {"verdict": str(found), "only_roundings": found.only_roundings}
         result["layers"] = list(map(asdict, found.layers))
         result["divergence"] = found.divergence and asdict(found.divergence.layer)
         if self._samples.folder:

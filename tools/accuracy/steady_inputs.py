@@ -1,8 +1,8 @@
-"""Made-up inputs for a test case. On plain noise a deep network can amplify roundings until no two runtimes agree."""
+"""Made-up inputs for a check. On plain noise a deep network can amplify roundings until no two runtimes agree."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -10,30 +10,32 @@ import numpy as np
 from onert_py.ir import Array
 from onert_py.session import Session
 from onert_py.testing.deviation import TOLERANCE, deviation
-from onert_py.tools.io.inputs import Feed, random_feed
+from onert_py.tools.io.inputs import Feed
 
 _RANGES = (-1, 1), (0, 1), (0.25, 0.75), (0.45, 0.55)
 _STEADY = TOLERANCE / 10
 
 
-def steady_case(session: Session) -> tuple[Feed, list[Array]]:
-    """Inputs and outputs. Floats take the widest range in which their last bit hardly matters, or else the best."""
-    noise, cases = random_feed(session.inputs), []
+def steadied(session: Session, feeds: Sequence[Feed]) -> list[Feed]:
+    """Random feeds, with their floats in the widest range in which the last bit hardly matters, or else the best."""
+    if not any(x.dtype.kind == "f" for x in feeds[0]):
+        return list(feeds)
+    errors = {}
+    for bounds in _RANGES:
+        errors[bounds] = _amplified(session, _with_floats(feeds[0], partial(_stretched, *bounds)))
+        if errors[bounds] <= _STEADY:
+            break
+    best = min(errors, key=errors.__getitem__)
+    return [_with_floats(feed, partial(_stretched, *best)) for feed in feeds]
 
-    def first_results(feed: Feed) -> list[Array]:
+
+def _amplified(session: Session, feed: Feed) -> float:
+    """What a change in the last bit of each float does to the outputs."""
+    results = []
+    for each in _with_floats(feed, lambda x: np.nextafter(x, np.zeros_like(x))), feed:
+        results.append(session.run(each))
         session.reset()
-        return session.run(feed)
-
-    if not any(x.dtype.kind == "f" for x in noise):
-        return noise, first_results(noise)
-    for low, high in _RANGES:
-        feed = _with_floats(noise, partial(_stretched, low, high))
-        outputs = first_results(feed)
-        nudged = first_results(_with_floats(feed, lambda x: np.nextafter(x, np.zeros_like(x))))
-        cases.append((deviation(nudged, outputs, _STEADY), feed, outputs))
-        if cases[-1][0].equal:
-            return feed, outputs
-    return min(cases, key=lambda case: case[0].error)[1:]
+    return deviation(results[0], results[1], _STEADY).error
 
 
 def _stretched(low: float, high: float, noise: Array) -> Array:

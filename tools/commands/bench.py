@@ -20,6 +20,7 @@ from onert_py.ir import Array
 from onert_py.options import Options
 from onert_py.session import Session
 from onert_py.testing.deviation import TOLERANCE, deviation
+from onert_py.tools.accuracy.steady_inputs import steadied
 from onert_py.tools.arguments import (
     add_session_arguments,
     dynamic_shape_list,
@@ -100,6 +101,8 @@ def _feeds(args: Namespace, session: Session) -> tuple[list[Feed], Report]:
         feeds = varied_feeds(session.inputs, args.vary, _MOST_FEEDS)
     else:
         feeds = [sample.feeds[0] for sample in islice(samples, _MOST_FEEDS)]
+    if not args.input:
+        feeds = steadied(session, feeds)
     return feeds, {"input_shapes": [[array.shape for array in feed] for feed in feeds], **samples.report()}
 
 
@@ -165,7 +168,7 @@ def show(report: Report) -> None:
     if len(shapes := report["input_shapes"]) > 1:
         say(f"The runs go through {len(shapes)} inputs in turn, of {len(set(map(str, shapes)))} sizes")
     if others := [each["name"] for each in report["runtimes"][1:] if not each["equal"]]:
-        say(f"onert-py compare --backends {','.join(others)} tells whether only quantized roundings differ")
+        say(f"onert-py compare --backends {','.join(others)} tells whether only roundings differ")
     say(*dict.fromkeys(report["absent"].values()), machine_text(report["machine"]))
 
 

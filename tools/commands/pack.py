@@ -16,7 +16,7 @@ from onert_py.loaders.formats import file_beside, load_bytes, model_format, read
 from onert_py.loaders.litertlm import is_litertlm
 from onert_py.loaders.manifest import manifest_files
 from onert_py.session import Session
-from onert_py.tools.accuracy.steady_inputs import steady_case
+from onert_py.tools.accuracy.steady_inputs import steadied
 from onert_py.tools.io.files import reading
 from onert_py.tools.io.inputs import Feed, add_input_arguments, read_feeds
 from onert_py.tools.io.packages import EXPECTED, INPUTS, require_new_package, write_package
@@ -63,9 +63,9 @@ def execute(args: Namespace) -> Report:
 
 
 def _test_case(args: Namespace, session: Session) -> tuple[Feed, list[Array]]:
-    if not args.input:
-        return steady_case(session)
     inputs = read_feeds(args, session)[0]
+    if not args.input:
+        (inputs,) = steadied(session, [inputs])
     return inputs, session.run(inputs)
 
 
