@@ -1,10 +1,11 @@
-"""Look for leaks and for costs that outgrow the model: `python -m scripts.soak` prints figures, and fails on either."""
+"""Look for leaks and for costs that outgrow the work: `python -m scripts.soak` prints figures, and fails on either."""
 
 import argparse
 import multiprocessing
 import os
 import threading
 import time
+import timeit
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -77,6 +78,32 @@ def attention_blocks(ops, batch):
     return onnx_model(block, ops // 10, f"[{batch}, L, {WIDTH}]", w=WEIGHTS, g=np.ones(WIDTH, np.float32))
 
 
+def pictures():
+    block = """c@ = Conv<pads = [1, 1, 1, 1]>(x@, w) r@ = Relu(c@)
+        p@ = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(r@) u@ = Resize(p@, , twice) x# = Add(u@, x@)"""
+    weights = np.full((WIDTH, WIDTH, 3, 3), 1 / 144, np.float32)
+    return onnx_model(block, 4, f"[1, {WIDTH}, H, W]", w=weights, twice=np.float32([1, 1, 2, 2]))
+
+
+def sounds():
+    block = "c@ = Conv<pads = [2, 2]>(x@, w) t@ = Tanh(c@) x# = InstanceNormalization(t@, g, g)"
+    weights = np.full((WIDTH, WIDTH, 5), 1 / 80, np.float32)
+    return onnx_model(block, 4, f"[1, {WIDTH}, L]", w=weights, g=np.ones(WIDTH, np.float32))
+
+
+def recurrences():
+    block = f"h@ = LSTM<hidden_size = {WIDTH}>(x@, w, w) x# = Squeeze(h@, one)"
+    weights = np.full((1, 4 * WIDTH, WIDTH), 0.01, np.float32)
+    return onnx_model(block, 4, f"[L, 1, {WIDTH}]", w=weights, one=np.int64([1]))
+
+
+EXTENTS = {
+    "image": (pictures, 320, 1012, 1),
+    "sound": (sounds, 16_000, 160_000, 1),
+    "recurrence": (recurrences, 1000, 10_000, 1),
+    "text": (lambda: attention_blocks(40, 1), 500, 5000, 2),
+}
+"""A usual extent, one that gives ten times the values, and the power of those by which the work grows."""
 NETWORKS = {
     "residual": residual_blocks,
     "elementwise": elementwise_chain,
@@ -142,6 +169,16 @@ def load_cost(model, small, backends):
     return time.process_time() - start, mebibytes("VmHWM") - resident
 
 
+def run_cost(model, extent, backends):
+    """The least CPU seconds of a few runs, and their peak MiB, after a small one has done the compiling."""
+    session = Session(model, backends, threads=1)
+    session.run(ones(session, 64))
+    Path("/proc/self/clear_refs").write_text("5")
+    resident, inputs = mebibytes("VmRSS"), ones(session, extent)
+    seconds = min(timeit.repeat(lambda: session.run(inputs), timer=time.process_time, repeat=5, number=1))
+    return seconds, mebibytes("VmHWM") - resident
+
+
 def in_new_process(function, *arguments):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
@@ -158,8 +195,22 @@ def is_linear(name, backends, *sizes):
     costs = [in_new_process(load_cost, build(*size), build(20, size[1]), backends) for size in sizes]
     figures = (f"{ops:6} ops x {batch:4}: {s:6.2f} s {m:6.1f} MiB" for (ops, batch), (s, m) in zip(sizes, costs))
     print(f"{name:12}", *figures, sep="  ", flush=True)
-    (seconds, memory), (more_seconds, more_memory) = costs
-    return more_seconds <= MAX_COST_RATIO * seconds and more_memory <= MAX_COST_RATIO * max(memory, MAX_GROWTH_MIB)
+    return is_in_proportion(*costs)
+
+
+def grows_with_the_work(name, backends):
+    build, *extents, power = EXTENTS[name]
+    costs = [in_new_process(run_cost, build(), extent, backends) for extent in extents]
+    figures = (f"extent {extent:6}: {s * 1000:8.1f} ms {m:6.1f} MiB" for extent, (s, m) in zip(extents, costs))
+    print(f"{name:12}", *figures, sep="  ", flush=True)
+    return is_in_proportion(*costs, power)
+
+
+def is_in_proportion(usual, tenfold, power=1):
+    """Memory must be linear whatever the power."""
+    (seconds, memory), (more_seconds, more_memory) = usual, tenfold
+    most_seconds = MAX_COST_RATIO * 10 ** (power - 1) * seconds
+    return more_seconds <= most_seconds and more_memory <= MAX_COST_RATIO * max(memory, MAX_GROWTH_MIB)
 
 
 def main():
@@ -173,6 +224,7 @@ def main():
             is_flat(trial, arguments.backends, n) for trial, n in ((runs, 100_000), (new_shapes, 1000), (loads, 500))
         ]
     if arguments.only != "leaks":
+        verdicts += [grows_with_the_work(name, arguments.backends) for name in EXTENTS]
         for sizes in ((1000, 1), (10_000, 1)), ((100, 100), (100, 1000)):
             verdicts += [is_linear(name, arguments.backends, *sizes) for name in NETWORKS]
     return not all(verdicts)
