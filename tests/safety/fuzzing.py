@@ -1,5 +1,6 @@
 """Running damaged models in child processes, under caps on memory and time. A case follows from its number."""
 
+import gc
 import multiprocessing
 import random
 import re
@@ -172,6 +173,7 @@ def confine(backend="cpu"):
 
     warnings.simplefilter("ignore")
     Session(chain("NEG", shape=(1,)), backend, threads=1, strict=True).run([np.ones(1, np.float32)])
+    gc.freeze()
     held = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (held + MEMORY_CAP,) * 2)
 
