@@ -16,13 +16,17 @@ _RANGES = (-1, 1), (0, 1), (0.25, 0.75), (0.45, 0.55)
 _STEADY = TOLERANCE / 10
 
 
-def steadied(session: Session, feeds: Sequence[Feed]) -> list[Feed]:
-    """Random feeds, with their floats in the widest range in which the last bit hardly matters, or else the best."""
+def steadied(session: Session, feeds: Sequence[Feed], checked: int = 1) -> list[Feed]:
+    """Random feeds, with their floats in the widest range in which the last bit hardly matters, or else the best.
+
+    That is tried on the first few, whose outputs will be `checked`.
+    """
     if not any(x.dtype.kind == "f" for x in feeds[0]):
         return list(feeds)
     errors = {}
     for bounds in _RANGES:
-        errors[bounds] = _amplified(session, _with_floats(feeds[0], partial(_stretched, *bounds)))
+        trials = (_with_floats(feed, partial(_stretched, *bounds)) for feed in feeds[:checked])
+        errors[bounds] = max(_amplified(session, feed) for feed in trials)
         if errors[bounds] <= _STEADY:
             break
     best = min(errors, key=errors.__getitem__)

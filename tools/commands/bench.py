@@ -102,7 +102,7 @@ def _feeds(args: Namespace, session: Session) -> tuple[list[Feed], Report]:
     else:
         feeds = [sample.feeds[0] for sample in islice(samples, _MOST_FEEDS)]
     if not args.input:
-        feeds = steadied(session, feeds)
+        feeds = steadied(session, feeds, _CHECKED_FEEDS)
     return feeds, {"input_shapes": [[array.shape for array in feed] for feed in feeds], **samples.report()}
 
 
