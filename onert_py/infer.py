@@ -54,7 +54,8 @@ class session:
         graph = load(path).main
         self._uncompiled: Graph | None = graph
         self._sessions = ResizableSession(open_session, [operand.shape for operand in graph.inputs])
-        self._input_infos, self._output_infos = _infos(graph.inputs), _infos(graph.outputs)
+        self._input_infos = _infos(graph.inputs)
+        self._output_infos = _infos(graph.outputs)
         self._input_buffers: dict[int, Array] = {}
         self._output_buffers: dict[int, Array] = {}
         self._channels_first: dict[int, bool] = {}

@@ -39,7 +39,8 @@ class CustomLayer(IHostFunction):
             return context.results()
 
     def _input(self, frame: Frame, index: int, operand: Operand) -> Array | ITensor:
-        memory, place = self._implementation.input_memory(index), frame.places.get(operand)
+        memory = self._implementation.input_memory(index)
+        place = frame.places.get(operand)
         if memory is HOST or isinstance(place, HostTensor):
             return _read_only(frame.array(operand))
         if place is None:  # no permute brings a constant to a device

@@ -175,10 +175,8 @@ def _routine(code: Code, offsets: Mapping[str, int], name: str) -> Code:
 
 
 def _require_runnable(program: Program) -> None:
-    architecture, cure = (
-        program.description["architecture"],
-        "compile the model again with a --target that suits this machine",
-    )
+    architecture = program.description["architecture"]
+    cure = "compile the model again with a --target that suits this machine"
     if architecture != host.architecture():
         problem = f"is compiled for {architecture}, but this Python runs on {host.architecture()}"
         raise UnsupportedError(f"{program.name} {problem}; {cure}")

@@ -41,7 +41,8 @@ class StoredPlan(IPlan):
         self.fields, self.areas, self.pool, self.rerun = fields, areas, pool, rerun
         self.kind = tuple(fields["ranks"]), fields["numbers"], False
         self.buffers = [BufferPlan(HOST, 0, is_exchangeable) for is_exchangeable in fields["buffers"]]
-        self.input_ends, self.output_ends = list(map(_end, fields["inputs"])), list(map(_end, fields["outputs"]))
+        self.input_ends = list(map(_end, fields["inputs"]))
+        self.output_ends = list(map(_end, fields["outputs"]))
         self._others = [(at, x) for at, x in enumerate(fields["outputs"]) if x["area"] < FIRST_BUFFER]
 
     @cached_property

@@ -119,7 +119,9 @@ class DepthFirstFusion(_ChainFusion):
         if not isinstance(head.op, Conv):
             return False
         heads = [nodes[0] for nodes in window_op_groups([*members_of(feeder), head])]
-        shape, weights, cache_bytes = _image_shape(head.input(0)), head.input(1).tensor, self._machine.cache_bytes
+        shape = _image_shape(head.input(0))
+        weights = head.input(1).tensor
+        cache_bytes = self._machine.cache_bytes
         if weights.shape[0] >= 3 * weights.shape[3] and not _is_channelwise(heads[-2]):
             return False  # the image is the narrow one
         if shape is None:  # in nearly every network, the large images are those with few channels

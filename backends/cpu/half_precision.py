@@ -69,7 +69,9 @@ class HalfPrecision(GraphTransformer):
 
     def _chosen(self, graph: Graph) -> set[Node]:
         own = [node for node in graph.nodes if node.backend in self.compatible_backends and _is_float32(node)]
-        chosen, followers, links = set(filter(self._sums_safely, own)), list[Node](), Links(graph)
+        chosen = set(filter(self._sums_safely, own))
+        followers = list[Node]()
+        links = Links(graph)
         for node in filter(_is_harmless, own):
             producers = {links.producer.get(x) for x in _values(node) if not x.is_constant}
             if producers and producers <= chosen:

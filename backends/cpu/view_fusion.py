@@ -69,7 +69,8 @@ def _grows_a_cache(node: Node, links: Links) -> bool:
     """Whether it adds to one of the graph's inputs, to make one of its outputs."""
     if not isinstance(node.op, Concat) or len(set(node.inputs)) != 2 or len(node.inputs) != 2:
         return False
-    past, is_alike = node.input(0), all(x.element == node.output.element for x in node.present_inputs)
+    past = node.input(0)
+    is_alike = all(x.element == node.output.element for x in node.present_inputs)
     return is_alike and past not in links.producer and not past.is_constant and node.output in links.graph_outputs
 
 

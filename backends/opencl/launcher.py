@@ -69,7 +69,8 @@ class Launcher(IFunction):
                 f"one work-group of the {run.kernel} kernel would hold up the OpenCL device {device.name!r} for too "
                 "long; use smaller inputs or another backend",
             )
-        size, stride = round_up(run.items * team, group), max(allowed // group_steps, 1) * group
+        size = round_up(run.items * team, group)
+        stride = max(allowed // group_steps, 1) * group
         for start in range(0, size, stride):
             count = min(stride, size - start)
             offset = (start,) if start else None

@@ -92,7 +92,8 @@ def _signature(model: Model, sizes: Sizes, builder: ProgramBuilder) -> Fields:
 
 
 def _partly_native(order: Order, source: dict[str, bytes], excluded: set[int]) -> Package:
-    model, builder = _loaded(order), ProgramBuilder(order.options, order.thread_counts)
+    model = _loaded(order)
+    builder = ProgramBuilder(order.options, order.thread_counts)
     builder.add_variables(model)
     signature = {"name": model.signature, **_ends(model.main), "variables": list(model.variables)}
     ops = []

@@ -47,7 +47,8 @@ def _is_row_mean(node: Node, keep_dims: bool = True) -> bool:
 
 
 def _over_root_mean_square(values: Pattern) -> Pattern:
-    epsilon, dropped = named("epsilon", number()), applied(partial(_is_row_mean, keep_dims=False), _square(values))
+    epsilon = named("epsilon", number())
+    dropped = applied(partial(_is_row_mean, keep_dims=False), _square(values))
     square = applied(_is_row_mean, _square(values)) + epsilon | applied(_adds_last_axis, dropped + epsilon)
     root = unary("Sqrt", square)
     return values / root | values * (unary("Rsqrt", square) | number(1) / root)

@@ -36,7 +36,9 @@ class PadFusion(RewriteRule):
         pad = links.sole_feeder(node.input(0), node)
         if not pad or not isinstance(pad.op, Pad) or not all(x.is_constant for x in pad.present_inputs[1:]):
             return None
-        image, amounts, value = pad.input(0), pad.input(1).tensor.data, pad.input(2).tensor.data
+        image = pad.input(0)
+        amounts = pad.input(1).tensor.data
+        value = pad.input(2).tensor.data
         if image.element != pad.output.element or (value != image.element.zero_point).any():
             return None
         if amounts.shape != (len(node.op.window.padding) + 2, 2) or amounts[[0, -1]].any() or amounts.min() < 0:

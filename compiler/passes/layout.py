@@ -56,7 +56,9 @@ class _Walk:
     def __init__(self, graph: Graph, facts: Facts) -> None:
         self.nodes: list[Node] = []
         self.advanced = self.traded = False
-        self._facts, self._links, self._ahead = facts, Links(graph), _permutations_ahead(graph)
+        self._facts = facts
+        self._links = Links(graph)
+        self._ahead = _permutations_ahead(graph)
         self._deferred: dict[Operand, _Deferred] = {}
         self._made: dict[tuple[Operand, Shape], Operand] = {}
         self._written: set[Operand] = set()

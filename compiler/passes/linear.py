@@ -75,7 +75,8 @@ def _folded(node: Node, channels: int, factor: Array | None, term: Array | None)
         if weights and weights.element != FLOAT32:
             return None
         old = weights.tensor.data if weights else np.ones(channels, np.float32)
-        weights, bias = Operand.constant(old * factor.reshape(-1, *[1] * (old.ndim - 1))), bias * factor
+        weights = Operand.constant(old * factor.reshape(-1, *[1] * (old.ndim - 1)))
+        bias = bias * factor
         if not (np.isfinite(weights.tensor.data).all() and np.isfinite(bias).all()):
             return None
     return [weights, Operand.constant(bias if term is None else bias + term)]
@@ -149,7 +150,8 @@ class LineToImage(RewriteRule):
         elif isinstance(op, TransposeConv) and op.output_padding:
             op = replace(op, output_padding=widened(op.output_padding, 0))
         lines, added = node.present_inputs[:2], integers([axis])
-        images, result = [_with_axis(x, axis) for x in lines], _with_axis(node.output, axis)
+        images = [_with_axis(x, axis) for x in lines]
+        result = _with_axis(node.output, axis)
         return [
             *(Node(ExpandDims(), [line, added], [image]) for line, image in zip(lines, images)),
             Node(op, [*images, *node.inputs[2:]], [result]),

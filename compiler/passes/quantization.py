@@ -41,7 +41,8 @@ class QdqFusion(RewriteRule):
             return [copy_of(source.input(0), out)] if source.input(0).element == out.element else None
         core, bounds, tail = links.sole_feeder(node.input(0), node), UNBOUNDED, []
         if core and isinstance(core.op, Clamp):
-            bounds, core = _on_steps(core.op.bounds, out.element), links.sole_feeder(core.input(0), core)
+            bounds = _on_steps(core.op.bounds, out.element)
+            core = links.sole_feeder(core.input(0), core)
         inner = core and links.sole_feeder(core.optional_input(0), core)
         if core and inner and (permutation := permutation_of(core)) and not isinstance(inner.op, Dequantize):
             tail = [Node(core.op, [transposed(out, inverse(permutation)), core.input(1)], [out])]

@@ -102,7 +102,8 @@ class ReshapeMerging(ShapeRule):
         x, shape = node.input(0), self.facts.shape(node.output)
         feeder = links.producer.get(x)
         if feeder and isinstance(feeder.op, Reshaping):
-            source, undone = feeder.input(0), {type(feeder.op), type(node.op)} == {Squeeze, ExpandDims}
+            source = feeder.input(0)
+            undone = {type(feeder.op), type(node.op)} == {Squeeze, ExpandDims}
             axes = constant_integers(node.optional_input(1))
             if undone and axes is not None and axes == constant_integers(feeder.optional_input(1)):
                 return [copy_of(source, node.output)]

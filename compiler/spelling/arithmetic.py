@@ -26,7 +26,8 @@ _LONGEST_SIGNAL = 1024
 @spells(DynamicQuantize)
 def dynamic_quantize(speller: Speller, op: DynamicQuantize, x: Term) -> list[Term]:
     require(x.element == FLOAT32)
-    low, high = x.reshape(-1).reduce("Min", 0).at_most(0), x.reshape(-1).reduce("Max", 0).at_least(0)
+    low = x.reshape(-1).reduce("Min", 0).at_most(0)
+    high = x.reshape(-1).reduce("Max", 0).at_least(0)
     scale = ((high - low) / 255).where(low.compare("NotEqual", high), 1)
     zero_point = (low.unary("Neg") / scale).unary("Round").clamp((0, 255))
     return [((x / scale).unary("Round") + zero_point).clamp((0, 255)), scale, zero_point]
@@ -62,6 +63,7 @@ def short_fourier_transform(speller: Speller, op: Dft, x: Term, axis: Term, leng
         matrix = op.evaluate(_FLOAT64, units, Tensor.holding(np.array(1)), count)
     others = [each for each in range(x.rank - 1) if each != at]
     signals = x.transpose((*others, at, x.rank - 1))
-    rows, factors = signals.reshape(*signals.shape[:-2], len(matrix)), matrix.reshape(len(matrix), -1)
+    rows = signals.reshape(*signals.shape[:-2], len(matrix))
+    factors = matrix.reshape(len(matrix), -1)
     spectra = speller.apply(BatchMatMul(), rows.cast(_FLOAT64), speller.constant(factors, _FLOAT64)).cast(FLOAT32)
     return spectra.reshape(*signals.shape[:-2], *matrix.shape[1:]).transpose(inverse((*others, at, x.rank - 1)))

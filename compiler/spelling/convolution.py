@@ -76,7 +76,8 @@ def convolution(speller: Speller, op: Conv, x: Term, weights: Term, bias: Term |
             return _with_one_axis_less(speller, replace(op, groups=groups), x, weights, bias)
         return with_computed_bias(speller, op, x, weights, bias)
     require(_is_plain(op, x, weights))
-    patches, taps = _patches(speller, x, _kernel(weights), op.window), math.prod(_kernel(weights))
+    patches = _patches(speller, x, _kernel(weights), op.window)
+    taps = math.prod(_kernel(weights))
     pixels, (outputs, *_, depth) = patches.shape[: x.rank - 1], weights.shape
     if groups == 1:
         return _times_rows(speller, op, patches.reshape(*pixels, taps * depth), weights.reshape(outputs, -1), bias)

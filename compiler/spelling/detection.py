@@ -86,7 +86,8 @@ def post_process(speller: Speller, op: DetectionPostProcess, codes: Term, scores
 def _decoded(speller: Speller, op: DetectionPostProcess, codes: Term, anchors: Term) -> Term:
     """As [anchors, 4]. The arithmetic has a row for each of the four numbers, which suits vectors."""
     steps = codes.reshape(*codes.shape[1:]).part(1, 0, 4).transpose((1, 0)).real()
-    steps, priors = steps / speller.constant(op.scales, FLOAT32).with_axes(1), anchors.real().transpose((1, 0))
+    steps = steps / speller.constant(op.scales, FLOAT32).with_axes(1)
+    priors = anchors.real().transpose((1, 0))
     centres = steps.part(0, 0, 2) * priors.part(0, 2) + priors.part(0, 0, 2)
     halves = steps.part(0, 2).unary("Exp") * (priors.part(0, 2) * 0.5)
     return speller.concat([centres - halves, centres + halves], 0).transpose((1, 0))
@@ -113,7 +114,8 @@ def _of_best_classes(speller: Speller, op: DetectionPostProcess, corners: Term, 
 
 
 def _of_each_class(speller: Speller, op: DetectionPostProcess, corners: Term, scores: Term) -> _Detections:
-    by_class, most = scores.transpose((1, 0)).real(), min(op.max_detections, op.detections_per_class or 0)
+    by_class = scores.transpose((1, 0)).real()
+    most = min(op.max_detections, op.detections_per_class or 0)
     anchors = _suppressed(speller, op, corners, by_class, most)
     values = speller.apply(GatherElements(1), by_class, anchors.at_least(0)).where(anchors >= 0, math.nan)
     values, places = _top(speller, values.reshape(-1), op.max_detections)

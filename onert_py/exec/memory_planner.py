@@ -171,6 +171,7 @@ def centred_in_slots(largest_first: list[Allocation], alignment: int) -> Layout:
 
 def _earlier_alive(blocks: list[Allocation]) -> Iterator[Array]:
     """For each block, the indices of those before it in the list that are in use at the same time."""
-    first, last = np.array([block.first for block in blocks]), np.array([block.last for block in blocks])
+    first = np.array([block.first for block in blocks])
+    last = np.array([block.last for block in blocks])
     for at, block in enumerate(blocks):
         yield np.flatnonzero((first[:at] <= block.last) & (last[:at] >= block.first))

@@ -40,12 +40,14 @@ class StagePlan(IPlan):
         self.tensors, self.function, self.memory = tensors, function, memory
         self.buffers = memory.buffers
         self.measures = [buffer.size for buffer in memory.buffers]
-        self.input_ends, self.output_ends = list(map(self._end, inputs)), list(map(self._end, outputs))
+        self.input_ends = list(map(self._end, inputs))
+        self.output_ends = list(map(self._end, outputs))
         self._given, self._answers, self._positions = given, answers, _symbol_positions(given)
 
     def arithmetic(self, measures: Sequence[int]) -> Arithmetic:
         """From the stage's numbers to these Dims, if the numbers are in the class."""
-        writer, positions = ArithmeticWriter(self._positions), set(self._positions.values())
+        writer = ArithmeticWriter(self._positions)
+        positions = set(self._positions.values())
         others = [(at, extent) for at, extent in enumerate(self._given) if at not in positions]
         for at, extent in others:
             if is_fixed(extent):
@@ -74,7 +76,8 @@ class StagePlan(IPlan):
     def changing(self, numbers: Sequence[int], positions: Collection[int]) -> Callable[[int], list[int]]:
         """The numbers for another value at these positions, with those that follow from it."""
         sizes = {atom: numbers[at] for atom, at in self._positions.items()}
-        atoms, given = [atom for atom, at in self._positions.items() if at in positions], evaluator(self._given)
+        atoms = [atom for atom, at in self._positions.items() if at in positions]
+        given = evaluator(self._given)
 
         def changed(value: int) -> list[int]:
             following = given(sizes | dict.fromkeys(atoms, value))
@@ -102,7 +105,9 @@ class StagePlan(IPlan):
         )
 
     def _end(self, operand: Operand) -> End | None:
-        home, room, dtype = self.memory.homes.get(operand), self.tensors.rooms.get(operand), operand.element.dtype
+        home = self.memory.homes.get(operand)
+        room = self.tensors.rooms.get(operand)
+        dtype = operand.element.dtype
         if home is None or self.buffers[home.buffer].memory is not HOST:
             return None
         gaps = (self._measured(room), self._measured(dense_strides(room, dtype.itemsize))) if room else (None, None)

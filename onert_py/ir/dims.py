@@ -341,7 +341,8 @@ def _by_number(dividend: Any, divisor: int) -> Any:
     if not isinstance(rest, Dim):
         return whole
     factor = math.gcd(divisor, *(n for product, n in rest.terms.items() if product))
-    rest, divisor = _dim({product: n // factor for product, n in rest.terms.items()}), divisor // factor
+    rest = _dim({product: n // factor for product, n in rest.terms.items()})
+    divisor = divisor // factor
     constant = rest.terms.get((), 0)
     inner = (rest - constant).atom
     if inner and inner.function is floor_divided and is_fixed(inner.arguments[1]):
@@ -373,7 +374,9 @@ def _exact_quotient(dividend: Any, divisor: Dim) -> Any:
 
 @_memoised
 def _extreme(function: Any, a: Any, b: Any) -> Any:
-    (a_low, a_high), (b_low, b_high), (low, high) = bounds(a), bounds(b), bounds(a - b)
+    (a_low, a_high) = bounds(a)
+    (b_low, b_high) = bounds(b)
+    (low, high) = bounds(a - b)
     if low >= 0 or high <= 0:
         return a if (low >= 0) == (function is max) else b
     if (factor := math.gcd(common_factor(a), common_factor(b))) > 1:  # keeps it plain that the result is a multiple

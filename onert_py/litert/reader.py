@@ -104,17 +104,16 @@ class FileReader:
 
     def _sparsity(self, table: Any) -> Details:
         def indices(level: Any, field: str) -> Array:
-            union, values = (
-                getattr(level, field)(),
-                self._schema.table(_INDEX_VECTORS[getattr(level, f"{field}Type")()])(),
-            )
+            union = getattr(level, field)()
+            values = self._schema.table(_INDEX_VECTORS[getattr(level, f"{field}Type")()])()
             values.Init(union.Bytes, union.Pos)
             return np.array(vector(values, "Values"), np.int32)
 
         def described(level: Any) -> Details:
             if not level.Format():
                 return {"format": 0, "dense_size": level.DenseSize()}
-            segments, positions = indices(level, "ArraySegments"), indices(level, "ArrayIndices")
+            segments = indices(level, "ArraySegments")
+            positions = indices(level, "ArrayIndices")
             return {"format": level.Format(), "array_segments": segments, "array_indices": positions}
 
         blocks = {"block_map": np.array(vector(table, "BlockMap"), np.int32)} if not table.BlockMapIsNone() else {}

@@ -31,7 +31,8 @@ def load(
     if isinstance(source, bytes | bytearray | memoryview):
         name, content = "the given bytes", bytes(source)
     elif isinstance(source, str | os.PathLike):
-        name, content = os.fspath(source), None if os.path.isdir(source) else read(Path(source), read_model_file)
+        name = os.fspath(source)
+        content = None if os.path.isdir(source) else read(Path(source), read_model_file)
     else:
         raise ModelError(f"a model is given as a path or as bytes, not as {type(source).__name__}")
     if content is not None and not is_zip(content):

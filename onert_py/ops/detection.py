@@ -139,7 +139,8 @@ class NonMaxSuppression(Op):
         if softness < 0:
             raise ValueError(f"sigma is {softness}, but cannot be negative")
         corners = np.sort(boxes.real().reshape(-1, 2, 2), axis=1).reshape(-1, 4)
-        indices, chosen_scores = np.zeros(limit.ints(), np.int64), np.zeros(limit.ints(), np.float32)
+        indices = np.zeros(limit.ints(), np.int64)
+        chosen_scores = np.zeros(limit.ints(), np.float32)
         threshold = score_threshold.data.item()
         left = np.flatnonzero(scores.real() > threshold)
         current = scores.real()[left]
@@ -228,7 +229,8 @@ class GreedySuppression(Op):
     def evaluate(
         self, out: Element, corners: Tensor, scores: Tensor, most: Tensor, overlap: Tensor, floor: Tensor
     ) -> Array:
-        result, iou = np.full(self.infer(corners, scores, most, overlap, floor), -1), np.float32(overlap.data.item())
+        result = np.full(self.infer(corners, scores, most, overlap, floor), -1)
+        iou = np.float32(overlap.data.item())
         iou = np.nextafter(iou, np.float32(-np.inf)) if self.suppresses_ties else iou
         for batch, label, boxes in _by_class(corners.data, scores.data, most.data.item(), iou, floor.data.item()):
             result[batch, label, : len(boxes)] = boxes

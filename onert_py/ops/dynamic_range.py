@@ -44,7 +44,8 @@ class DynamicRange(Enum):
         if self is DynamicRange.WHOLE_TENSOR:
             values, scale, zero_point = _quantize_whole(x)
             return values - zero_point, scale
-        low, high = x.min(axes, keepdims=True, initial=0), x.max(axes, keepdims=True, initial=0)
+        low = x.min(axes, keepdims=True, initial=0)
+        high = x.max(axes, keepdims=True, initial=0)
         scale, inverse, zero_point = self.parameters(low, high)
         return np.clip(round_away(x * inverse + zero_point), -128, 127) - zero_point, scale
 

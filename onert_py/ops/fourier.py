@@ -34,7 +34,8 @@ class Dft(Op):
         return np.stack([result.real, result.imag], -1)
 
     def _axis_and_length(self, x: Tensor, axis: Tensor, length: Tensor | None) -> tuple[int, int]:
-        at, most_parts = x.axis(axis.data.item()), 1 if self.one_sided and not self.inverse else 2
+        at = x.axis(axis.data.item())
+        most_parts = 1 if self.one_sided and not self.inverse else 2
         if at == x.rank - 1 or not 1 <= x.shape[-1] <= most_parts:
             raise ValueError(f"shape {list(x.shape)} needs another last axis, of extent at most {most_parts}")
         whole = 2 * (x.shape[at] - 1) if self.one_sided and self.inverse else x.shape[at]

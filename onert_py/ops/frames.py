@@ -199,7 +199,9 @@ class FitFrame(Op):
     def _rgb(self, *values: Array) -> Array:
         if (matrix := self.matrix) is None:
             return np.stack(values)
-        y, u, v = np.maximum(values[0] - matrix.black, 0) * matrix.gain, values[1] - 128, values[2] - 128
+        y = np.maximum(values[0] - matrix.black, 0) * matrix.gain
+        u = values[1] - 128
+        v = values[2] - 128
         tints = v * matrix.v_to_red, u * matrix.u_to_green + v * matrix.v_to_green, u * matrix.u_to_blue
         return _rounded(y + np.stack(tints), COLOR_BITS).clip(0, 255)
 

@@ -120,7 +120,8 @@ class HashtableLookup(Op):
         return [(wanted.size, *values.shape[1:]), wanted.shape]
 
     def evaluate(self, out: Element, wanted: Tensor, keys: Tensor, values: Tensor) -> list[Array]:
-        hits, order = np.isin(wanted.data, keys.data), np.argsort(keys.data, kind="stable")
+        hits = np.isin(wanted.data, keys.data)
+        order = np.argsort(keys.data, kind="stable")
         rows = np.zeros((wanted.size, *values.shape[1:]), out.dtype)
         rows[hits] = values.data[order[np.searchsorted(keys.data, wanted.data[hits], sorter=order)]]
         return [rows, hits]

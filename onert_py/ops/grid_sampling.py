@@ -168,7 +168,9 @@ class DeformConv(Op):
         bias: Tensor | None = None,
         mask: Tensor | None = None,
     ) -> Array:
-        shape, kernel, groups = self.infer(x, weights, offsets), weights.shape[2:], x.shape[1] // weights.shape[1]
+        shape = self.infer(x, weights, offsets)
+        kernel = weights.shape[2:]
+        groups = x.shape[1] // weights.shape[1]
         rank, cells, pixels = len(kernel), math.prod(kernel), math.prod(shape[2:])
         starts = np.indices(shape[2:]).reshape(rank, -1).T * self.window.strides
         taps = np.indices(kernel).reshape(rank, -1).T * self.window.dilations

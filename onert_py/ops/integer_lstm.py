@@ -74,7 +74,8 @@ class IntegerLSTM(LSTM):
         units, cells = self.widths(given)
         bias = given.bias.data.ravel() if given.bias else np.zeros(self.gates * cells, np.int32)
         feedback_rescale = self.gate_rescale(hidden.element, recurrent)
-        cell_bits, cell_bounds = integer_bits(cell.element), self.cell_bounds(cell.element)
+        cell_bits = integer_bits(cell.element)
+        cell_bounds = self.cell_bounds(cell.element)
 
         def gate(sums: Array, at: int, state: Array | None = None) -> Array:
             total = sums[:, at]
@@ -130,7 +131,8 @@ class IntegerBasicLSTMCell(BasicLSTMCell):
         joined = np.concatenate([x.data, hidden.data], -1)
         multiplier, exponent = Rescale.by(bias.element.scale / GATE_SCALE).fixed_point()
         products = integer_dense(joined.astype(np.int64) - 128, weights) + bias.data
-        scaled, shift = multiply_fixed_point(products, multiplier, exponent.clip(0)), (-exponent).clip(0)
+        scaled = multiply_fixed_point(products, multiplier, exponent.clip(0))
+        shift = (-exponent).clip(0)
         sums = clamp_int16((scaled + (1 << shift >> 1)) >> shift)  # unlike in the full kernel, both ties go up
         admit, _, forget, emit = np.split(logistic_table()[sums].astype(np.int64), 4, -1)
         added = divide_by_power_of_two(multiply_q15(admit, tanh_table()[np.split(sums, 4, -1)[1]]), 4)

@@ -66,7 +66,9 @@ class MatrixBandPart(Op):
         return x.shape
 
     def evaluate(self, out: Element, x: Tensor, lower: Tensor, upper: Tensor) -> Array:
-        (rows, columns), below, above = x.shape[-2:], lower.data.item(), upper.data.item()
+        (rows, columns) = x.shape[-2:]
+        below = lower.data.item()
+        above = upper.data.item()
         offsets = np.arange(columns) - np.arange(rows)[:, None]
         kept = ((below < 0) | (-offsets <= below)) & ((above < 0) | (offsets <= above))
         return np.where(kept, x.data, np.array(out.zero_point, out.dtype))

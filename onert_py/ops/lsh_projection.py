@@ -56,7 +56,8 @@ def fingerprints(keys: Array) -> Array:
     if length <= 32:
         return z
     e, f = _word(keys, 16) * factor, _word(keys, 24)
-    g, h = (y + _word(keys, length - 32)) * factor, (z + _word(keys, length - 24)) * factor
+    g = (y + _word(keys, length - 32)) * factor
+    h = (z + _word(keys, length - 24)) * factor
     return _mix(_rotate(e + f, 43) + _rotate(g, 30) + h, e + _rotate(f + a, 18) + g, factor)
 
 

@@ -24,7 +24,8 @@ class BatchMatMul(Weighted):
     transpose_b: bool = False
 
     def infer(self, a: Tensor, b: Tensor, bias: Tensor | None = None) -> Shape:
-        left, right = _transposed(a.shape, self.transpose_a), _transposed(b.shape, self.transpose_b)
+        left = _transposed(a.shape, self.transpose_a)
+        right = _transposed(b.shape, self.transpose_b)
         if not left or not right or left[-1] != right[-2:][0]:
             raise ValueError(f"matrices of shapes {list(left)} and {list(right)} cannot be multiplied")
         columns = right[-1:] if len(right) > 1 else ()

@@ -166,7 +166,8 @@ class BorderPad(Movement):
     def moves(self, outputs: list[Array], x: Tensor, amounts: Tensor) -> Iterator[Move]:
         if outputs[0].size:
             for runs in itertools.product(*map(self._runs, x.shape, outputs[0].shape, amounts.ints()[::2])):
-                targets, sources = [target for target, _ in runs], [source for _, source in runs]
+                targets = [target for target, _ in runs]
+                sources = [source for _, source in runs]
                 yield indexed(outputs[0], targets), indexed(x.data, sources)
 
     def _runs(self, extent: int, padded: int, before: int) -> Iterator[tuple[slice, slice]]:
@@ -183,7 +184,8 @@ class BorderPad(Movement):
                 length = min(extent - place, left)
                 source = slice(place, place + length)
             else:
-                length, from_end = min(period - place, left), extent - place - 1 - (self.mode == "reflect")
+                length = min(period - place, left)
+                from_end = extent - place - 1 - (self.mode == "reflect")
                 source = slice(from_end, from_end - length, -1)
             yield slice(done, done + length), source
             done += length

@@ -60,7 +60,8 @@ class Pool(Op):
             return self._fold(np.maximum, x.data, x.element.limits[0])
         if self.kind == "L2":
             raise ValueError("it needs a float input")
-        sums, counts = self._fold(np.add, x.data.astype(np.int64)), self.cell_counts(x.shape[1:-1])
+        sums = self._fold(np.add, x.data.astype(np.int64))
+        counts = self.cell_counts(x.shape[1:-1])
         return np.sign(sums) * ((np.abs(sums) + counts // 2) // counts)
 
     def _fold(self, combine: np.ufunc, image: Array, fill: float = 0) -> Array:

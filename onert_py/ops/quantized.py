@@ -49,7 +49,8 @@ class Rescale:
         fraction, exponent = np.frexp(self.factors)
         multiplier = round_away(fraction * 2**31).astype(np.int64)
         carried = multiplier == 2**31
-        multiplier, exponent = multiplier >> carried, exponent.astype(np.int64) + carried
+        multiplier = multiplier >> carried
+        exponent = exponent.astype(np.int64) + carried
         is_lost = np.abs(exponent) > 31  # such a shift, either way, leaves nothing of 32 bits
         return np.where(is_lost, 0, multiplier), np.where(is_lost, 0, exponent)
 

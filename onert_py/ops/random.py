@@ -80,7 +80,8 @@ class RandomUniform(Draw):
 class RandomStandardNormal(RandomUniform):
     def distribute(self, uniform: Array) -> Array:
         """The Box-Muller transform."""
-        radius, angle = np.sqrt(-2 * np.log(np.maximum(uniform[::2], 1e-7))), 2 * math.pi * uniform[1::2]
+        radius = np.sqrt(-2 * np.log(np.maximum(uniform[::2], 1e-7)))
+        angle = 2 * math.pi * uniform[1::2]
         return np.stack([radius * np.sin(angle), radius * np.cos(angle)], axis=1).ravel()
 
 

@@ -180,10 +180,8 @@ class Resample(Op):
         else:
             ratios = map(np.divide, given.ints(), extents)
             scale = float(np.float32((min if self.policy == "not_larger" else max)(ratios)))
-            counts, factors = (
-                [int(float(np.float32(extent * scale)) + 0.5) for extent in extents],
-                [scale] * len(places),
-            )
+            counts = [int(float(np.float32(extent * scale)) + 0.5) for extent in extents]
+            factors = [scale] * len(places)
         crops = [(0.0, 1.0)] * len(places)
         if region and region.size and self.coordinates == "tf_crop_and_resize":
             crops = [(start, end) for start, end in region.data.reshape(2, len(places)).T.tolist()]

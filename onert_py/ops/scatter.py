@@ -92,7 +92,8 @@ class UnsortedSegment(Op):
         return {"Sum": 0, "Prod": 1, "Max": limits.min, "Min": limits.max}[self.combiner]
 
     def evaluate(self, out: Element, x: Tensor, ids: Tensor, count: Tensor) -> Array:
-        result, kept = np.full(self.infer(x, ids, count), self.neutral(x.dtype), x.dtype), ids.data >= 0
+        result = np.full(self.infer(x, ids, count), self.neutral(x.dtype), x.dtype)
+        kept = ids.data >= 0
         COMBINERS[self.combiner].at(result, checked(ids.data[kept], len(result)), x.data[kept])
         return result
 

@@ -75,7 +75,8 @@ class Window:
         return tuple(((total + odd_first) // 2, (total + 1 - odd_first) // 2) for total in totals)
 
     def require_within_limits(self, extents: Shape, kernel: Shape) -> None:
-        pads, allowance = self.pads(extents, kernel), _IMAGE_MULTIPLE * math.prod(extents)
+        pads = self.pads(extents, kernel)
+        allowance = _IMAGE_MULTIPLE * math.prod(extents)
         reach = [maximum(extent + sum(pair), span) for extent, pair, span in zip(extents, pads, self.spans(kernel))]
         if math.prod(kernel) > allowance + MAX_SPARE_TAPS or math.prod(reach) > allowance + MAX_SPARE_CELLS:
             window = f"a window of {list(kernel)} that ranges over {reach} cells"

@@ -78,7 +78,8 @@ class ModelFile:
 def described(model: Model, options: SessionOptions) -> ModelFile:
     if not isinstance(model, bytes) and not os.path.isfile(model):
         raise NoSuchFile(f"there is no file {model}")
-    source, name = Source(model), "the given bytes" if isinstance(model, bytes) else str(model)
+    source = Source(model)
+    name = "the given bytes" if isinstance(model, bytes) else str(model)
     purpose = "ort", options._extents_by_name, options._extents_by_denotation
     return remembered(source, purpose, lambda: ModelFile(_parsed(source.read_file(), name), options))
 

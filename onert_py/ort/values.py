@@ -48,7 +48,8 @@ class OrtValue:
     @classmethod
     def ortvalue_from_numpy_with_onnx_type(cls, data: Array, /, onnx_element_type: int) -> OrtValue:
         """The same bits, read as a type that NumPy may lack."""
-        array, dtype = cls.ortvalue_from_numpy(data).numpy(), _dtype_of(onnx_element_type)
+        array = cls.ortvalue_from_numpy(data).numpy()
+        dtype = _dtype_of(onnx_element_type)
         if dtype.itemsize != array.itemsize:
             raise InvalidArgument(f"an array of {array.dtype} cannot hold the bits of {dtype}, whose size differs")
         return cls(array.view(dtype))

@@ -151,7 +151,8 @@ def _graph_config(genai: Config, config: Config) -> GraphConfig:
         if (past := genai.get(f"model.decoder.inputs.past_{part}_names", str))
         and (present := genai.get(f"model.decoder.outputs.present_{part}_names", str))
     }
-    width, query_heads = config.size("hidden_size", "n_embd"), config.size("num_attention_heads", "n_head")
+    width = config.size("hidden_size", "n_embd")
+    query_heads = config.size("num_attention_heads", "n_head")
     heads = genai.size("model.decoder.num_key_value_heads") or config.size("num_key_value_heads") or query_heads
     head_size = genai.size("model.decoder.head_size") or config.size("head_dim")
     return GraphConfig(names, presents, heads, head_size or (width // query_heads if width and query_heads else None))

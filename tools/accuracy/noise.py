@@ -135,7 +135,8 @@ class NoiseMeter:
         feed = [
             _converted(float_feed[at], float_infos[at], x) for at, x in zip(self._input_order, self._session.inputs)
         ]
-        outputs, expected = _fresh_run(self._session, feed), _fresh_run(self.float_session, float_feed)
+        outputs = _fresh_run(self._session, feed)
+        expected = _fresh_run(self.float_session, float_feed)
         for answer, info, ours, at in zip(self._answers, self._session.outputs, outputs, self._output_order):
             right = self.float_session.outputs[at].dequantize(expected[at])
             answer.add(info.dequantize(ours), right, holds_numbers=right.dtype.kind == "f")
@@ -202,7 +203,8 @@ def _converted(array: Array, source: TensorInfo, target: TensorInfo) -> Array:
 
 def _pairing(ours: Sequence[Operand], theirs: Sequence[Operand], side: str) -> list[int]:
     """For each of ours, the position of the float model's: by name if the names agree, since converters reorder."""
-    names, own_names = [operand.name for operand in theirs], [operand.name for operand in ours]
+    names = [operand.name for operand in theirs]
+    own_names = [operand.name for operand in ours]
     by_name = len(set(names)) == len(names) and sorted(names) == sorted(own_names)
     order = list(map(names.index, own_names)) if by_name else list(range(len(ours)))
     if len(ours) != len(theirs) or not all(shapes_agree(x.shape, theirs[at].shape) for x, at in zip(ours, order)):

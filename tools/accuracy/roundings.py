@@ -38,7 +38,8 @@ def explain(
     cuts = _rounded_tensors(file)
     if not cuts:
         return None
-    inputs, shown = dict(zip(file.inputs, feed)), list(dict.fromkeys([*cuts, *file.outputs]))
+    inputs = dict(zip(file.inputs, feed))
+    shown = list(dict.fromkeys([*cuts, *file.outputs]))
     theirs = dict(zip(shown, run_peer(file.whole(inputs, shown))))
     given = inputs | {key: theirs[key] for key in cuts}
     ours = Session(file.whole(given, shown), "reference").run(list(given.values()))
@@ -77,7 +78,8 @@ def _is_narrow(dtype: np.dtype[np.generic]) -> bool:
 
 def _account(moved: Sequence[tuple[int, int]]) -> str:
     """From the number of values that are one step off, and of all values, in each integer tensor."""
-    values, tensors = sum(count for count, _ in moved), sum(count > 0 for count, _ in moved)
+    values = sum(count for count, _ in moved)
+    tensors = sum(count > 0 for count, _ in moved)
     if not values:
         return "from the same inputs its layers agree, but floats that differ in their last bits are quantized apart"
     where = f"{values:,} of {sum(size for _, size in moved):,} values, in {tensors} of {len(moved)} tensors"

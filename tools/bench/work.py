@@ -78,7 +78,8 @@ def _name(nodes: list[Node]) -> str:
 
 
 def _multiplied_type(node: Node) -> str:
-    x, has_integer_weights = node.input(0).element, any(each.element.quantized for each in node.present_inputs[1:])
+    x = node.input(0).element
+    has_integer_weights = any(each.element.quantized for each in node.present_inputs[1:])
     if x.dtype.kind in "iu" and x.dtype.itemsize <= 2:
         return f"int{8 * x.dtype.itemsize}"
     return "int8" if has_integer_weights and getattr(node.op, "dynamic_range", None) else "float32"

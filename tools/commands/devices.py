@@ -94,7 +94,8 @@ def show(report: Report) -> None:
         size = f"{device['compute_units']} compute units, {device['memory_bytes'] >> 20} MiB"
         say(f"  {number}: {device['name']} ({device['platform']})", f"     {device['version']}, {size}")
         if device.get("works"):
-            dot, half = device["dot_product"] or "none", "yes" if device["half_arithmetic"] else "no"
+            dot = device["dot_product"] or "none"
+            half = "yes" if device["half_arithmetic"] else "no"
             say(f"     8-bit dot product: {dot}, half arithmetic: {half}, tuned layers: {device['tuned_layers']}")
         _show_cure(device, indent=5)
     if "missed_driver" in opencl:

@@ -80,7 +80,8 @@ def _raw_frames(path: Path, camera: Camera) -> list[Array]:
 def _encoded(rgb: Array, camera: Camera) -> Array:
     """An odd side loses a pixel if the format needs an even one."""
     last = FORMATS[camera.format][-1]
-    height, width = len(rgb) // last.rows * last.rows, rgb.shape[1] // last.pixels * last.pixels
+    height = len(rgb) // last.rows * last.rows
+    width = rgb.shape[1] // last.pixels * last.pixels
     values = rgb[:height, :width].astype(np.float64)
     if camera.format == "grey":
         values = np.dstack([values @ GREY_SHARES / 2**COLOR_BITS] * 3)

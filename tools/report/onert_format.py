@@ -47,7 +47,8 @@ def show_measurements(report: Report) -> None:
 def csv_file(report: Report) -> dict[Path, bytes]:
     import csv
 
-    model, backends = Path(report["model"]).resolve().stem, ";".join(report["backends"])
+    model = Path(report["model"]).resolve().stem
+    backends = ";".join(report["backends"])
     times = {"ModelLoad_Time": report["load_ms"], "Prepare_Time": report["prepare_ms"]}
     times |= {f"Execute_Time_{name.title()}": report["execute_ms"][name] for name in ("min", "max", "mean")}
     row = {"Model": _cell(model), "Backend": _cell(backends), **{name: f"{ms:.3f}" for name, ms in times.items()}}

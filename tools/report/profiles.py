@@ -94,7 +94,8 @@ def _constant_columns(rows: Sequence[Report]) -> list[str]:
 
 def _totals(report: Report) -> list[str]:
     rows = report["profile"]
-    ms, products = sum(row["ms"] for row in rows if not row["depth"]), sum(row["multiply_adds"] for row in rows)
+    ms = sum(row["ms"] for row in rows if not row["depth"])
+    products = sum(row["multiply_adds"] for row in rows)
     peaks = joined(f"{metric(x['multiply_adds_per_second'])} in {x['type']} on {x['backend']}" for x in report["peaks"])
     return [
         f"A warm run takes {report['warm_ms']:.3f} ms. Timed one by one, its layers take {ms:.3f} ms, "
@@ -107,7 +108,8 @@ def profile_page(report: Report) -> bytes:
     rows = report["profile"]
     names = short_names((row["name"] for row in rows), _LONGEST_NAME_ON_A_PAGE)
     colours = {name: at for at, name in enumerate(dict.fromkeys(row["backend"] for row in rows))}
-    longest, hidden = max((row["ms"] for row in rows), default=0), _constant_columns(rows)
+    longest = max((row["ms"] for row in rows), default=0)
+    hidden = _constant_columns(rows)
 
     def layer(row: Report) -> Report:
         cells = {

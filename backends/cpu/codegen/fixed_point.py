@@ -20,7 +20,8 @@ def doubling_high_multiply(x: Value, multiplier: Value) -> Value:
         return per_register(lambda a, b: a.intrinsic(name, b), x, multiplier)
     lanes = max(x.lanes, 2)
     a, b = resized(x, lanes), resized(multiplier, lanes)
-    even, odd = _even_products(a, b) + 2**30, _even_products(_odd_lanes(a), _odd_lanes(b)) + 2**30
+    even = _even_products(a, b) + 2**30
+    odd = _even_products(_odd_lanes(a), _odd_lanes(b)) + 2**30
     blend = [lane + lane % 2 * lanes for lane in range(lanes)]
     return resized(even.binary("lshr", 31).bits_as(I32).shuffle(blend, (odd + odd).bits_as(I32)), x.lanes)
 

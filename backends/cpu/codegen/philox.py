@@ -33,7 +33,8 @@ def word_pair(counter: Value, stream: Value, key: Value, pair: int) -> Value:
 
 def _uniform_pair(index: Value, first_block: Value, stream: Value, key: Value) -> list[Value]:
     """The values at the even index at or below this one, and at the next."""
-    words, is_late = _block(first_block + (index >> 2).to(I64), stream, key), (index & 2).differs(0)
+    words = _block(first_block + (index >> 2).to(I64), stream, key)
+    is_late = (index & 2).differs(0)
     return [(is_late.select(late, early) & 0x7FFFFF).to(F32) * 2.0**-23 for early, late in zip(words, words[2:])]
 
 

@@ -198,11 +198,13 @@ class BandEmitter:
         buffer.padded = rows
 
         def fill() -> Task:
-            inside, interior = Span(start, maximum(stop - start, 1)), buffer.view.at(start - rows.start, step.left)
+            inside = Span(start, maximum(stop - start, 1))
+            interior = buffer.view.at(start - rows.start, step.left)
             if index:
                 return self._compute(index - 1, inside, block, interior)
             assert self.chain.converter
-            shape, views = (inside.size, step.source[2], len(channels)), [source.at(start, 0, channels.start), interior]
+            shape = (inside.size, step.source[2], len(channels))
+            views = [source.at(start, 0, channels.start), interior]
             return map_calls(self.chain.converter, shape, views, self._target)
 
         return buffer.view, calls + when(stop - start, fill)
@@ -217,7 +219,8 @@ class BandEmitter:
             held, buffer.held = buffer.held, (rows.start, rows.stop)
         else:
             return rows.start, []
-        kept, distance = clamped(held[1] - rows.start, 0, rows.size), rows.start - held[0]
+        kept = clamped(held[1] - rows.start, 0, rows.size)
+        distance = rows.start - held[0]
 
         def move_up(part: Span) -> Task:
             views = [View(buffer.view.at(row).ref, (1,)) for row in (part.start + distance, part.start)]

@@ -78,7 +78,8 @@ class PoolWindowOp(TiledWindowOp):
         for axis, (before, after) in enumerate(window.pads(extents, self.kernel)):
             arguments += outputs[axis], self.kernel[axis], window.strides[axis], window.dilations[axis]
             arguments += (0, before + extents[axis] + after) if self.pool.counts_padding else (-before, extents[axis])
-        kernel, size = CellCounts(Type.of(self._count_type)), 4 * (outputs[0] + 1) * outputs[1]
+        kernel = CellCounts(Type.of(self._count_type))
+        size = 4 * (outputs[0] + 1) * outputs[1]
         return tabulated(plan, lambda: self.pool.cell_counts(extents).astype(self._count_type), kernel, arguments, size)
 
     def tile_runs(self, columns: range) -> list[TileRun]:

@@ -74,7 +74,9 @@ class _FixedImages(_Sharing):
         )
 
     def within_images(self, count: int) -> Task:
-        every, rows, columns = Span(0, self.images), range(self.rows), range(self.columns)
+        every = Span(0, self.images)
+        rows = range(self.rows)
+        columns = range(self.columns)
         groups = map(Span.of, parts(range(self.images), count)) if is_fixed(self.images) else [every]
         choices = [[_Share(group, rows, columns) for group in groups]]
         choices.append([_Share(every, part, columns) for part in self._row_parts(rows, count)])
@@ -87,7 +89,8 @@ class _FixedImages(_Sharing):
     def _emitter(self, shares: list[_Share]) -> tuple[BandEmitter, int | None, int]:
         """With the width of a block and the height of a band."""
         chain, budget, granule = self.chain, self.budget, self.granule
-        band, widest = max(len(share.rows) for share in shares), max(len(share.columns) for share in shares)
+        band = max(len(share.rows) for share in shares)
+        widest = max(len(share.columns) for share in shares)
         block = widest if self.has_blocks and widest < self.columns else None
         if self.has_blocks and len(chain.steps) > 1:
             if chain.buffer_bytes(band, granule) <= budget:
@@ -136,7 +139,8 @@ class _AnyImages(_Sharing):
 
     def by_images(self, count: int) -> Task:
         emitter, block, band = self._emitter(self.columns)
-        bands, blocks = self._bands(Span(0, self.rows), band), _blocks(range(self.columns), block)
+        bands = self._bands(Span(0, self.rows), band)
+        blocks = _blocks(range(self.columns), block)
         return shared_out(self.images, count, lambda part: emitter.task(part, bands, blocks))
 
     def within_images(self, count: int) -> Task:
@@ -153,12 +157,14 @@ class _AnyImages(_Sharing):
         return when(by_columns, self._by_columns) + when(1 - by_columns, lambda: self._by_rows(count))
 
     def _by_columns(self) -> Task:
-        every, shares = Span(0, self.images), parts(range(self.columns), self.machine.threads, self.granule)
+        every = Span(0, self.images)
+        shares = parts(range(self.columns), self.machine.threads, self.granule)
         emitter, block, band = self._emitter(len(shares[0]))
         return forked([emitter.task(every, self._bands(Span(0, self.rows), band), _blocks(x, block)) for x in shares])
 
     def _by_rows(self, count: int) -> Task:
-        every, (emitter, block, band) = Span(0, self.images), self._emitter(self.columns)
+        every = Span(0, self.images)
+        (emitter, block, band) = self._emitter(self.columns)
         blocks = _blocks(range(self.columns), block)
 
         def task(granules: Span) -> Task:

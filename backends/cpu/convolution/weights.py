@@ -25,7 +25,9 @@ SLIGHT_GROWTH = 32 << 10
 
 def check_numbers(node: Node) -> None:
     assert isinstance(node.op, Weighted)
-    x, out, bias = node.input(0).element, node.output.element, node.optional_input(2)
+    x = node.input(0).element
+    out = node.output.element
+    bias = node.optional_input(2)
     require(node.input(1).is_constant and (not bias or bias.is_constant), "the weights are computed in the run")
     weights = node.input(1).tensor
     require(weights.size and weights.rank > 1, "the weights have a wrong shape")

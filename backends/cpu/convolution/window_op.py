@@ -153,7 +153,8 @@ class TiledWindowOp(WindowOp):
         elif all(same(view.strides[0], pixels * view.strides[1]) for view in views):
             rows, pixels = 1, rows * pixels
         broadcast = tuple(side.strides[2] == 0 for side in patch.epilogue_inputs)
-        pixel_step, is_dense = operator.index(views[0].strides[1]), isinstance(self.head.op, FullyConnected)
+        pixel_step = operator.index(views[0].strides[1])
+        is_dense = isinstance(self.head.op, FullyConnected)
 
         def call(run: TileRun, heights: list[int], number: int) -> Call:
             tiles = [(height, run.columns, pixel_step, self.formula.code, broadcast) for height in heights]

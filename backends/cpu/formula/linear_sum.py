@@ -43,9 +43,11 @@ def linear_sum(op: Binary, a: Element, b: Element, out: Element) -> LinearSum | 
     floors, far = exact.astype(np.int64) << shift, 2**62
     bounded_below, bounded_above = exact > low, exact < high
     for nudge_p, nudge_q in product((0, 1, -1), repeat=2):
-        p, q = round(ratios[0] * 2**shift) + nudge_p, round(ratios[1] * 2**shift) + nudge_q
+        p = round(ratios[0] * 2**shift) + nudge_p
+        q = round(ratios[1] * 2**shift) + nudge_q
         needed = floors - values[:, None] * p - values * q  # the least offset that reaches each exact result
-        least, most = np.where(bounded_below, needed, -far).max(), np.where(bounded_above, needed, far).min()
+        least = np.where(bounded_below, needed, -far).max()
+        most = np.where(bounded_above, needed, far).min()
         offset = int(least)
         if offset < int(most) + 2**shift and all(abs(x * p + y * q + offset) < 2**31 for x, y in corners):
             return LinearSum(p, q, offset, shift)

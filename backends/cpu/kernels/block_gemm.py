@@ -101,7 +101,9 @@ class IntegerBlockGemm(_BlockGemm):
         scales, zero_points, codes = self._parts(f, weights)
         zero_points = [points * self.dot.factor for points in zero_points] if self.dot.factor > 1 else zero_points
         for at, total in enumerate(self._products(f, rows, codes)):
-            trailer, column, real = rows[at // VECTORS] + self.block_size, at % VECTORS, total.to(F32)
+            trailer = rows[at // VECTORS] + self.block_size
+            column = at % VECTORS
+            real = total.to(F32)
             if zero_points:
                 real = zero_points[column].fma((trailer + NEGATED_SUM).load(F32), real)
             sums[at] = real.fma(scales[column] * (trailer + SCALE).load(F32), sums[at])
@@ -125,7 +127,8 @@ class IntegerBlockGemm(_BlockGemm):
     def _add_stretch(self, f: Function, rows: list[Value], codes: Value, totals: list[Value]) -> None:
         dot, steps = self.dot, self._stretch // self.dot.group
         down, across = dot.partials_for(self.pixels, VECTORS)
-        register, packed = dot.partial_type(f.target), I8 * (VECTORS * f.target.lanes * dot.group)
+        register = dot.partial_type(f.target)
+        packed = I8 * (VECTORS * f.target.lanes * dot.group)
         are_totals = register == totals[0].type and across == VECTORS
         for first in range(0, steps, dot.most_steps):
             partials = [
@@ -176,7 +179,8 @@ class FloatBlockGemm(_BlockGemm):
         partials = [sums[0].like(0)] * len(sums) if scales_late else sums
 
         def add_word(word: Value | int, values: int) -> None:
-            loaded, inputs = (codes + word * packed.size).load(packed), source + word * (4 * per_word)
+            loaded = (codes + word * packed.size).load(packed)
+            inputs = source + word * (4 * per_word)
             for position in range(values):
                 real = real_weights(loaded, self.bits, position)
                 real = list(map(Value.__sub__, real, zero_points)) or real

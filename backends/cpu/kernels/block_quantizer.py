@@ -38,7 +38,9 @@ class BlockQuantizer(KernelSpec):
     """What was added to the weights to make them unsigned. The sums' start takes it off again."""
 
     def emit(self, f: Function) -> None:
-        rows, source, stride = f.integer_argument(), f.pointer_argument(), f.integer_argument()
+        rows = f.integer_argument()
+        source = f.pointer_argument()
+        stride = f.integer_argument()
         output = f.pointer_argument()
         for row in f.range(rows):
             self._row(f, source + row * stride, output + row * row_bytes(self.depth, self.block_size))
@@ -49,7 +51,8 @@ class BlockQuantizer(KernelSpec):
         whole, rest = divmod(self.depth, self.block_size)
         step = self.block_size + BLOCK_TRAILER
         for block in f.range(whole) if whole else ():
-            read, written = source + block * (4 * self.block_size), output + ROW_HEADER + block * step
+            read = source + block * (4 * self.block_size)
+            written = output + ROW_HEADER + block * step
             self._block(f, read, written, self.block_size, of_row)
         if rest:
             self._block(f, source + 4 * whole * self.block_size, output + (ROW_HEADER + whole * step), rest, of_row)
@@ -66,7 +69,8 @@ class BlockQuantizer(KernelSpec):
             whole = to_int32(steps)
             (output + at).store(whole.to(I8))
             total[0] += whole
-        negated, trailer = -fold_lanes(Value.__add__, total[0]), output + self.block_size
+        negated = -fold_lanes(Value.__add__, total[0])
+        trailer = output + self.block_size
         (trailer + SCALE).store(scale)
         (trailer + START).store(negated * self.code_offset)
         (trailer + NEGATED_SUM).store(negated.to(F32))

@@ -90,7 +90,8 @@ class DecodingAttention(KernelSpec):
             )
             place.store(score)
             state[0] = state[0].at_least(score)
-        peak, state = fold_lanes(Value.at_least, state[0]).lane(0), [f.literal(floats, 0)]
+        peak = fold_lanes(Value.at_least, state[0]).lane(0)
+        state = [f.literal(floats, 0)]
         for key in f.range(count, floats.lanes, state):
             share = exp((scores + key * 4).load(floats) - peak)
             (scores + key * 4).store(share)
@@ -102,7 +103,8 @@ class DecodingAttention(KernelSpec):
     ) -> None:
         """Each query's vector times each row of the matrix."""
         lanes, size, streams = f.target.lanes, f.target.vector_bytes, self._streams(f)
-        partials, zero = f.stack(streams * self.queries * lanes * size), f.literal(F32 * lanes, 0)
+        partials = f.stack(streams * self.queries * lanes * size)
+        zero = f.literal(F32 * lanes, 0)
         count = _counted(f, rows)
         section = (count + (streams * lanes - 1)).binary("udiv", streams * lanes) * lanes
         own = [vectors.at(query) for query in range(self.queries)]
@@ -140,7 +142,9 @@ class DecodingAttention(KernelSpec):
             across = max(count for count in range(1, across + 1) if needed % count == 0)
         else:
             across = min(across, SPARE_FLOATS // lanes)
-        own, count, streams = [weights.at(query) for query in range(self.queries)], _counted(f, rows), self._streams(f)
+        own = [weights.at(query) for query in range(self.queries)]
+        count = _counted(f, rows)
+        streams = self._streams(f)
         section = (count + (streams - 1)).binary("udiv", streams)
         for column in f.range(length, across * lanes):
             sums = [f.literal(F32 * lanes, 0)] * (self.queries * across)
@@ -167,7 +171,8 @@ class Blend(KernelSpec):
 
     def emit(self, f: Function) -> None:
         queries, parts, depth = (f.integer_argument() for _ in range(3))
-        results, part_stride = _Rows(f.pointer_argument(), f.integer_argument()), f.integer_argument()
+        results = _Rows(f.pointer_argument(), f.integer_argument())
+        part_stride = f.integer_argument()
         floats = F32 * f.target.lanes
         for query in f.range(queries):
             own = _Rows(results.at(query), part_stride)

@@ -96,7 +96,8 @@ class DotDepthwise(Depthwise):
         if self.taps[0] > self.dot.group:
             return super().accumulate(f, tile)
         size, vectors = f.target.vector_bytes, self.vectors(f)
-        inputs, weights = self._inputs(f, tile, tile.source, self.taps[0]), tile.weights + self.packed_vectors * size
+        inputs = self._inputs(f, tile, tile.source, self.taps[0])
+        weights = tile.weights + self.packed_vectors * size
         sums = []
         for vector in range(vectors):
             bias = (tile.weights + vector * size).load(I32 * self.lanes(f))

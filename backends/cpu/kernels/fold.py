@@ -33,7 +33,9 @@ class Fold(KernelSpec):
     broadcast: tuple[bool, ...]
 
     def emit(self, f: Function) -> None:
-        constants, rows, columns = f.pointer_argument(), f.integer_argument(), f.integer_argument()
+        constants = f.pointer_argument()
+        rows = f.integer_argument()
+        columns = f.integer_argument()
         streams = [(f.pointer_argument(), f.integer_argument()) for _ in self.broadcast]
         output = f.pointer_argument()
         combine, nothing = COMBINE[self.kind], neutral(f, self.kind, self.result * self.lanes)

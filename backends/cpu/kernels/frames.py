@@ -91,7 +91,8 @@ class FrameRows(KernelSpec):
         (a, b), (c, d) = (map(self._colors, self._neighbours(starts, firsts)) for starts in lines)
         blends = {}
         for letter in a:
-            upper, lower = self._between(a[letter], b[letter], across), self._between(c[letter], d[letter], across)
+            upper = self._between(a[letter], b[letter], across)
+            lower = self._between(c[letter], d[letter], across)
             blends[letter] = _rounded(self._between(upper, lower, down), 2 * self.weight_bits)
         if "L" in blends:
             return [blends["L"]] * len(self.channels)
@@ -136,7 +137,9 @@ class FrameRows(KernelSpec):
     def _colors(self, pixels: Pixels) -> Pixels:
         if (matrix := self.matrix) is None:
             return pixels
-        y, u, v = (pixels["Y"] - matrix.black).maximum(0) * matrix.gain, pixels["U"] - 128, pixels["V"] - 128
+        y = (pixels["Y"] - matrix.black).maximum(0) * matrix.gain
+        u = pixels["U"] - 128
+        v = pixels["V"] - 128
         tints = v * matrix.v_to_red, u * matrix.u_to_green + v * matrix.v_to_green, u * matrix.u_to_blue
         return {at: _rounded(y + tint, self.color_bits).maximum(0).minimum(255) for at, tint in zip("RGB", tints)}
 

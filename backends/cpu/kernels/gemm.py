@@ -59,7 +59,8 @@ class PackedGemm(Tiled):
 
     def accumulate(self, f: Function, tile: TileSource) -> list[Value]:
         size = f.target.vector_bytes
-        own, register = self._across(f) // len(self.panels), self.dot.sums * self.lanes(f)
+        own = self._across(f) // len(self.panels)
+        register = self.dot.sums * self.lanes(f)
         biases = [(tile.weights + (panel + at * size)).load(register) for panel in self.panels for at in range(own)]
         state = [tile.weights + own * size, *self._initial(biases)]
         unroll = self._steps_per_load(f) if f.target.is_arm else 1 if len(state) > 16 and self.stored != "int4" else 2
@@ -136,7 +137,8 @@ class PackedGemm(Tiled):
         # Arm multiplies by one lane of a register, so a load serves several steps; x86 broadcasts as it loads.
         loaded = [pixel.load(self._group_type * self._steps_per_load(f)) for pixel in pixels] if f.target.is_arm else []
         across = self._across(f) * (2 if self.dot is Dot.I8MM else 1)
-        lanes, wanted = self._across(f) * self.lanes(f) * self.dot.group // across, Type.of(self.dot.weight)
+        lanes = self._across(f) * self.lanes(f) * self.dot.group // across
+        wanted = Type.of(self.dot.weight)
         stored = I8 * lanes if self.stored == "int4" else Type.of(self.stored, lanes)
         own = across // len(self.panels)
         for step, (number, panel) in product(range(steps), enumerate(self.panels)):
@@ -164,8 +166,10 @@ class PackedGemm(Tiled):
     def _multiply_pairs(self, f: Function, pixels: list[Value], steps: int, state: list[Value]) -> None:
         """One register of weights at a time meets all the pixels, while the next is loaded."""
         across, register = self._across(f), I8 * f.target.vector_bytes
-        own, steps_in_a_byte = across // len(self.panels), 2 if self.stored == "int4" else 1
-        order, is_whole = list(product(range(steps), range(across))), steps == len(PAIR_TURNS)
+        own = across // len(self.panels)
+        steps_in_a_byte = 2 if self.stored == "int4" else 1
+        order = list(product(range(steps), range(across)))
+        is_whole = steps == len(PAIR_TURNS)
 
         def weights(step: int, column: int) -> Value:
             offset = self.panels[column // own] + (step // steps_in_a_byte * own + column % own) * register.size
@@ -236,7 +240,8 @@ class StridedGemm(Tiled):
         (depth, stride), zero = tile.extras, f.literal(self.scalar * f.target.lanes, 0)
         totals = [f.cell(zero) for _ in range(self.pixels * self.vectors(f))]
         for start in f.range(depth, STRETCH):
-            source, weights = tile.source + start * self.scalar.size, tile.weights + start * stride
+            source = tile.source + start * self.scalar.size
+            weights = tile.weights + start * stride
             for total, part in zip(totals, self._sums(f, tile, source, weights, (depth - start).at_most(STRETCH))):
                 total.value += part
         return [total.value for total in totals]

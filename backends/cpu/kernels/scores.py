@@ -120,7 +120,9 @@ class KeyRanges(KernelSpec):
 
     def emit(self, f: Function) -> None:
         rows, keys = f.integer_argument(), f.integer_argument()
-        source, stride, output = f.pointer_argument(), f.integer_argument(), f.pointer_argument()
+        source = f.pointer_argument()
+        stride = f.integer_argument()
+        output = f.pointer_argument()
         for row in f.range(rows):
             for at, end in enumerate(self._range(f, source + row * stride, keys)):
                 (output + row * RANGE_BYTES + 4 * at).store(end)

@@ -33,7 +33,8 @@ class Ranking(KernelSpec):
         source_step, value_step, index_step = (step for _, _, step in matrices)
         for row in f.range(rows):
             source, values, indices = (start + row * stride for start, stride, _ in matrices)
-            floor, heap = self._floor(f, source, source_step, length, wanted), Heap(f, memory)
+            floor = self._floor(f, source, source_step, length, wanted)
+            heap = Heap(f, memory)
             for position in f.range(length):
                 key = self._key(source + position * source_step)
                 with f.when(key >= floor):
@@ -140,7 +141,9 @@ class Coordinates(KernelSpec):
     index: Type
 
     def emit(self, f: Function) -> None:
-        mask, results, most = f.pointer_argument(), f.pointer_argument(), f.integer_argument()
+        mask = f.pointer_argument()
+        results = f.pointer_argument()
+        most = f.integer_argument()
         extents = [f.integer_argument() for _ in range(self.rank)]
         found = f.cell(f.literal(f.word, 0))
 

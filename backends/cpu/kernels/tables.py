@@ -15,7 +15,9 @@ class Multiples(KernelSpec):
     """0, step, 2 * step ... as int64. Arguments: the table, the count and the step."""
 
     def emit(self, f: Function) -> None:
-        table, count, step = f.pointer_argument(), f.integer_argument(), f.integer_argument()
+        table = f.pointer_argument()
+        count = f.integer_argument()
+        step = f.integer_argument()
         for at in f.range(count):
             (table + at * 8).store((at * step).to(I64))
 

@@ -96,7 +96,9 @@ class Tiled(KernelSpec):
     def emit(self, f: Function) -> None:
         constants = f.pointer_argument()
         rows, pixels, tiles, first_column = (f.integer_argument() for _ in range(4))
-        weights, weights_step, source_step = f.pointer_argument(), f.integer_argument(), f.integer_argument()
+        weights = f.pointer_argument()
+        weights_step = f.integer_argument()
+        source_step = f.integer_argument()
         source, *images = (ImageArgument.argument(f) for _ in range(len(self.broadcast) + 2))
         extras = [f.integer_argument() for _ in range(self.extra_arguments)]
         for tile, row, pixel in self._positions(f, tiles, rows, pixels):

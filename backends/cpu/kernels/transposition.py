@@ -23,8 +23,12 @@ class Transposition(KernelSpec):
 
     def emit(self, f: Function) -> None:
         matrices, rows, columns = (f.integer_argument() for _ in range(3))
-        source, source_matrix, source_row = f.pointer_argument(), f.integer_argument(), f.integer_argument()
-        output, output_matrix, output_row = f.pointer_argument(), f.integer_argument(), f.integer_argument()
+        source = f.pointer_argument()
+        source_matrix = f.integer_argument()
+        source_row = f.integer_argument()
+        output = f.pointer_argument()
+        output_matrix = f.integer_argument()
+        output_row = f.integer_argument()
         vector = Type("i", 8 * self.item_size, self.columns)
         for matrix in f.range(matrices):
             for column in f.overlapping_range(columns, self.columns):

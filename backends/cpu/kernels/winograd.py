@@ -91,9 +91,13 @@ class WinogradInput(KernelSpec):
 
     def emit(self, f: Function) -> None:
         rows, pixels = f.integer_argument(), f.integer_argument()
-        source, row_stride, target = f.pointer_argument(), f.integer_argument(), f.pointer_argument()
-        register, patch = self.scalar * (f.target.vector_bytes // self.scalar.size), range(self.side + 2)
-        matrix, pixel_bytes = matrices(self.side, self.scalar != F32)[0], self.channels * self.scalar.size
+        source = f.pointer_argument()
+        row_stride = f.integer_argument()
+        target = f.pointer_argument()
+        register = self.scalar * (f.target.vector_bytes // self.scalar.size)
+        patch = range(self.side + 2)
+        matrix = matrices(self.side, self.scalar != F32)[0]
+        pixel_bytes = self.channels * self.scalar.size
         point_bytes = ceil_div(self.channels, register.lanes) * register.size
         squares_in_row = (pixels + (self.side - 1)).binary("udiv", self.side)
         for row in f.overlapping_range(rows, self.side):

@@ -76,11 +76,13 @@ class CacheLayer(StridedLayer):
 
     def _add_rows(self, patch: View, output: View, tensors: Tensors, plan: Plan) -> None:
         core = self.members[-1]
-        (batch, heads, count, depth), kept = tensors[core.input(1)].shape, tensors[core.input(0)].shape[2]
+        (batch, heads, count, depth) = tensors[core.input(1)].shape
+        kept = tensors[core.input(0)].shape[2]
         capacity, starts = tensors[core.output].shape[2], core.input(2)
         zero = View(Ref(Constant(np.zeros((), core.output.element.dtype))), (0,) * 4)
         plan.calls += self._copy((batch, heads, capacity - kept, depth), zero, output.at(0, 0, kept))
-        checked, kernel = plan.reserve(8 * batch, Temporary.SHARED), Offsets(Type.of(starts.element.dtype), 1, False)
+        checked = plan.reserve(8 * batch, Temporary.SHARED)
+        kernel = Offsets(Type.of(starts.element.dtype), 1, False)
         arguments: list[Ref | int] = [batch, self.ref(starts, tensors), checked, self.guarded(plan)]
         plan.calls.append(Call(kernel, [*arguments, capacity - count + 1, 1]))
 

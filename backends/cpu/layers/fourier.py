@@ -64,7 +64,9 @@ class RowTransformLayer(NativeLayer[Op]):
     def plan(self, tensors: Tensors) -> Plan:
         x, plan, target = tensors[self.node.input(0)], Plan(), self.machine.target
         length, height, width = self._length, self._height, self._width
-        count, given, halves = math.prod(x.shape[:-2]), minimum(x.shape[-1], length), 2 * (length // 2 + 1)
+        count = math.prod(x.shape[:-2])
+        given = minimum(x.shape[-1], length)
+        halves = 2 * (length // 2 + 1)
         source = View(self.ref(self.node.input(0), tensors), (4 * math.prod(x.shape[-2:]), 4))
         output = View.dense(self.ref(self.node.output, tensors), (count, halves), 4)
         floats, samples, columns = (plan.reserve(size * _BAND_ROWS * (length + 2 * width)) for size in (4, 8, 8))

@@ -36,8 +36,10 @@ class FrameLayer(NativeLayer[Op]):
         height, width = op.extents
         extents = frames.frame_extents(op.format, tensors[self.node.input(0)].shape)
         down, across = frames.fittings(op.fit, extents, op.extents)
-        rows, columns = self._samples(plan, down, height), self._samples(plan, across, width)
-        frame, image = self.ref(self.node.input(0), tensors), self.view(self.node.output, tensors)
+        rows = self._samples(plan, down, height)
+        columns = self._samples(plan, across, width)
+        frame = self.ref(self.node.input(0), tensors)
+        image = self.view(self.node.output, tensors)
         sources: list[Ref | int] = [self._formula.constants, *(self.ref(x, tensors) for x in self._inputs)]
         for start, row_bytes in frames.plane_starts(op.format, *extents):
             sources += frame.at(start), row_bytes

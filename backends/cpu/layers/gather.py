@@ -60,7 +60,9 @@ class _Geometry(NamedTuple):
 class GatherLayer(NativeLayer[Gather | GatherND]):
     @classmethod
     def check(cls, node: Node, op: Gather | GatherND) -> None:
-        x, indices, out = node.input(0).element.dtype, node.input(1), node.output.element.dtype
+        x = node.input(0).element.dtype
+        indices = node.input(1)
+        out = node.output.element.dtype
         require(x == out and x.itemsize <= 8, f"no kernel for {x} to {out}")
         require(indices.is_constant or indices.element.dtype.kind == "i", f"no kernel for {indices.element} indices")
 
@@ -80,7 +82,8 @@ class GatherLayer(NativeLayer[Gather | GatherND]):
 
         def task(rows: Span, picks: Span) -> Task:
             def call(entry: int) -> Task:
-                table, start = offsets.at(8 * (entry * count + picks.start)), output.at(entry, rows.start, picks.start)
+                table = offsets.at(8 * (entry * count + picks.start))
+                start = output.at(entry, rows.start, picks.start)
                 read = source.at((entry * outer + rows.start) * geometry.outer_stride), 0, geometry.outer_stride, table
                 counts = 1, rows.size, picks.size, inner
                 return [Call(kernel, [formula.constants, *counts, *read, start.ref, *start.strides[:3]])]
@@ -110,7 +113,8 @@ class GatherLayer(NativeLayer[Gather | GatherND]):
         )
 
     def _known_offsets(self, geometry: _Geometry, indices: Array) -> Ref:
-        positions, extents = indices.reshape(-1, len(geometry.extents)), np.array(geometry.extents)
+        positions = indices.reshape(-1, len(geometry.extents))
+        extents = np.array(geometry.extents)
         require(((positions >= -extents * self.op.from_end) & (positions < extents)).all(), "an index is out of range")
         return Ref(Constant(positions.astype(np.int64) % extents @ geometry.strides))
 
@@ -123,15 +127,14 @@ class GatherElementsLayer(NativeLayer[GatherElements]):
     def plan(self, tensors: Tensors) -> Plan:
         plan, out = Plan(), tensors[self.node.output]
         offsets, size = element_offsets(self, tensors, plan), out.dtype.itemsize
-        formula, source, output = (
-            copier(size),
-            self.ref(self.node.input(0), tensors),
-            self.ref(self.node.output, tensors),
-        )
+        formula = copier(size)
+        source = self.ref(self.node.input(0), tensors)
+        output = self.ref(self.node.output, tensors)
         kernel = map_kernel(formula.code, 1, (False,), self.machine.target, indexed=((0, 2),))
 
         def task(picks: Span) -> Task:
-            read, written = (source, 0, 0, offsets.at(8 * picks.start)), (output.at(size * picks.start), 0, 0, size)
+            read = (source, 0, 0, offsets.at(8 * picks.start))
+            written = (output.at(size * picks.start), 0, 0, size)
             return [Call(kernel, [formula.constants, 1, 1, picks.size, 1, *read, *written])]
 
         plan.calls += shared_out(out.size, self.machine.task_count(out.size, 2), task)

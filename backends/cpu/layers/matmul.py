@@ -69,7 +69,10 @@ class _Stack(NamedTuple):
 class BatchMatMulLayer(NativeLayer[BatchMatMul]):
     @classmethod
     def check(cls, node: Node, op: BatchMatMul) -> None:
-        a, b, out, bias = node.input(0).element, node.input(1).element, node.output.element, node.optional_input(2)
+        a = node.input(0).element
+        b = node.input(1).element
+        out = node.output.element
+        bias = node.optional_input(2)
         require(not bias or bias.is_constant, "the bias is computed in the run")
         require(not (bias and bias.element.dtype.kind == "f" and out.quantized), "no kernel for a real bias")
         if a == b == out == _FLOAT64:
@@ -177,7 +180,9 @@ class BatchMatMulLayer(NativeLayer[BatchMatMul]):
         return INT32 if self._largest_sum(depth) < 2**31 else _FLOAT64
 
     def _result(self, carrier: Element, depth: int) -> TensorValue:
-        sums, out, bias = Recorder().sums(), self.node.output.element, self.node.optional_input(2)
+        sums = Recorder().sums()
+        out = self.node.output.element
+        bias = self.node.optional_input(2)
         if out.dtype.kind == "f":
             sums = sums + sums.recorder.constant(bias.tensor.real(), np.float32) if bias else sums
             return TensorValue(out, sums.clamp(*self.op.activation))

@@ -28,11 +28,9 @@ class ResampleLayer(NativeLayer[Resample]):
 
     def plan(self, tensors: Tensors) -> Plan:
         wanted, plan = tensors[self.node.output].shape, Plan()
-        x, source, output = (
-            tensors[self.node.input(0)],
-            self.ref(self.node.input(0), tensors),
-            self.ref(self.node.output, tensors),
-        )
+        x = tensors[self.node.input(0)]
+        source = self.ref(self.node.input(0), tensors)
+        output = self.ref(self.node.output, tensors)
         shape, axes = x.shape, self._changed_axes(tensors)
         for axis in axes:
             following = (*shape[:axis], wanted[axis], *shape[axis + 1 :])
@@ -45,7 +43,9 @@ class ResampleLayer(NativeLayer[Resample]):
 
     def _changed_axes(self, tensors: Tensors) -> list[int]:
         """With those that might change. Resampling an axis that is kept only copies it."""
-        x, out, scales = tensors[self.node.input(0)], tensors[self.node.output], self.node.optional_input(2)
+        x = tensors[self.node.input(0)]
+        out = tensors[self.node.output]
+        scales = self.node.optional_input(2)
         named = self._named_axes(x)
         is_exact = self.op.coordinates != "tf_crop_and_resize" and self.op.policy == "stretch"
         if scales and scales.data is not None and scales.data.size == len(named):
@@ -63,14 +63,16 @@ class ResampleLayer(NativeLayer[Resample]):
             raise Undecided
         x, out = tensors[self.node.input(0)], tensors[self.node.output]
         region, scales, sizes = [*inputs, None, None, None][1:4]
-        named, constants = self._named_axes(x), Ref(Constant(np.array([0, 1], np.float32)))
+        named = self._named_axes(x)
+        constants = Ref(Constant(np.array([0, 1], np.float32)))
         place, extent, count = named.index(axis), x.shape[axis], out.shape[axis]
         scale, is_scaled, crop = constants, 0, [constants, constants.at(4)]
         if region and region.size and self.op.coordinates == "tf_crop_and_resize":
             crop = [self._floats(1, tensors).at(4 * at) for at in (place, len(named) + place)]
         if scales and not (sizes and sizes.size):
             changes = (maximum(a - b, b - a) for a, b in zip(x.shape, out.shape))
-            scale, is_scaled = self._floats(2, tensors).at(4 * place), reaches(sum(changes), 1)
+            scale = self._floats(2, tensors).at(4 * place)
+            is_scaled = reaches(sum(changes), 1)
         taps = self._most_taps(extent, count)
         table = plan.reserve(tap_table_bytes(taps, count), Temporary.SHARED)
         plan.calls.append(Call(TapTable(self.op, TIE), [table, extent, count, taps, is_scaled, scale, *crop]))
@@ -97,7 +99,9 @@ class ResampleLayer(NativeLayer[Resample]):
         return tap_table(*self.op.taps(axis), self.op.is_extrapolated(axis))
 
     def _along(self, axis: int, shape: Shape, outputs: int, places: tuple[Ref, Ref, Ref]) -> Task:
-        blocks, extent, columns = math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
+        blocks = math.prod(shape[:axis])
+        extent = shape[axis]
+        columns = math.prod(shape[axis + 1 :])
         (source, table, target), dtype = places, self.node.output.element.dtype
         widths, number = fitting(columns, (1, 4, 2 * self.machine.target.lanes))
         kernel = chosen([Resampling(Type.of(dtype, lanes), self.op.mode != "nearest") for lanes in widths], number)

@@ -40,7 +40,8 @@ class ResizeLayer(NativeLayer[ResizeBilinear | ResizeNearest]):
 
     def plan(self, tensors: Tensors) -> Plan:
         x, shape = tensors[self.node.input(0)], tensors[self.node.output].shape
-        source, output = self.view(self.node.input(0), tensors), self.view(self.node.output, tensors)
+        source = self.view(self.node.input(0), tensors)
+        output = self.view(self.node.output, tensors)
         formula = copier(x.dtype.itemsize) if isinstance(self.op, ResizeNearest) else _blend(x.element)
         taps = range(1 if isinstance(self.op, ResizeNearest) else 2)
         plan = Plan()

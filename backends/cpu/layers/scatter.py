@@ -49,7 +49,8 @@ class ScatterLayer(CopyingLayer[ScatterND | ScatterElements]):
 
     def _update(self, tensors: Tensors) -> Plan:
         """The calls that change an output which already holds the input's values."""
-        (x, indices, updates), plan = (tensors[each] for each in self.node.present_inputs), Plan()
+        (x, indices, updates) = (tensors[each] for each in self.node.present_inputs)
+        plan = Plan()
         if not updates.size:
             return plan
         require(indices.size > 0, "there are no indices")

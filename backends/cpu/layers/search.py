@@ -30,7 +30,9 @@ class TopKLayer(NativeLayer[TopK]):
     def plan(self, tensors: Tensors) -> Plan:
         x, plan = tensors[self.node.input(0)], Plan()
         axis = x.axis(self.op.axis)
-        outer, length, inner = math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])
+        outer = math.prod(x.shape[:axis])
+        length = x.shape[axis]
+        inner = math.prod(x.shape[axis + 1 :])
         wanted, memory = tensors[self.node.output].shape[axis], plan.reserve(length * ENTRY_BYTES)
         kernel = Ranking(
             Type.of(x.dtype), x.dtype.kind != "u", self.op.largest, Type.of(self.node.outputs[1].element.dtype)

@@ -26,7 +26,9 @@ _MAX_COLUMNS = {1: 4095, 2: 65535}
 class SoftmaxLayer(NativeLayer[Softmax | LogSoftmax]):
     @classmethod
     def check(cls, node: Node, op: Softmax | LogSoftmax) -> None:
-        x, out, shape = node.input(0).element, node.output.element, node.input(0).shape or ()
+        x = node.input(0).element
+        out = node.output.element
+        shape = node.input(0).shape or ()
         fits = out.dtype.name in NARROW if x.dtype.itemsize == 1 else x.dtype == out.dtype == np.int16
         is_integer = isinstance(op, Softmax) and x.quantized and out.quantized and fits
         require(is_integer or x == out == FLOAT32, f"no kernel for {x} to {out}")

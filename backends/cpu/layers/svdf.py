@@ -65,7 +65,9 @@ class SVDFLayer(NativeLayer[SVDF]):
 
     def _filter(self, plan: Plan, batch: int, units: int, memories: Ref, output: Ref) -> RowPasses:
         op, out = self.op, self.node.output.element
-        times, state, bias = self.node.input(2).tensor, self.node.input(3).element, self.node.optional_input(4)
+        times = self.node.input(2).tensor
+        state = self.node.input(3).element
+        bias = self.node.optional_input(4)
         wide, values = (INT32, times.centered()) if out.quantized else (FLOAT32, times.real())
         offsets = np.zeros(units) if not bias else bias.tensor.data if out.quantized else bias.tensor.real()
         weights, biases = (self._repeated(plan, x.ravel().astype(wide.dtype), batch) for x in (values, offsets))

@@ -63,7 +63,8 @@ class Layout(NamedTuple):
 
     def reshaped(self, shape: Shape) -> Layout | None:
         """None if an axis would end in the middle of a run."""
-        runs, outer = list(_joined([run for axis in self.axes for run in axis])), list(shape)
+        runs = list(_joined([run for axis in self.axes for run in axis]))
+        outer = list(shape)
         axes: list[Axis] = []
         while len(runs) > 1:
             extent = outer.pop()

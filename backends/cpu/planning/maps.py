@@ -109,7 +109,8 @@ def map_cycles(formula: Formula, target: Target) -> float:
 
 def axis_to_share(shape: Shape, count: int) -> int:
     """The outermost that is long enough for this many tasks, or else the longest."""
-    extents, least = list(map(typical, shape)), 4 * count if is_fixed(count) else _SURE_TO_SHARE
+    extents = list(map(typical, shape))
+    least = 4 * count if is_fixed(count) else _SURE_TO_SHARE
     return next((at for at, extent in enumerate(extents) if extent >= least), extents.index(max(extents)))
 
 

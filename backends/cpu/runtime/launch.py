@@ -91,12 +91,10 @@ class LinkedLaunch(IFunction):
 
     def __init__(self, launch: Launch, execution: Execution) -> None:
         self._table = table = launch.table
-        self._numbers, self._guards, self._pool, self._library = (
-            launch.numbers,
-            launch.guards,
-            launch.pool,
-            launch.library,
-        )
+        self._numbers = launch.numbers
+        self._guards = launch.guards
+        self._pool = launch.pool
+        self._library = launch.library
         self.registers = HOST.allocate(table.register_bytes).view(np.int64)
         self._parameters = np.array(list(table.parameters), np.intp) // 8
         addresses = [self._address(base, execution) for base in table.bases]

@@ -78,7 +78,9 @@ class Lead(KernelSpec):
     """Runs a table. `regions` has a row for each thread. Arguments: the table, the pool's block, the bytes in a row."""
 
     def emit(self, f: Function) -> None:
-        table, pool, stride = f.pointer_argument(), f.pointer_argument(), f.integer_argument().to(I64)
+        table = f.pointer_argument()
+        pool = f.pointer_argument()
+        stride = f.integer_argument().to(I64)
         alone = _atomic(pool + BUSY, "xchg", 1).differs(0)  # another run has the workers
 
         def fork(record: Value, count: Value) -> None:
@@ -247,7 +249,9 @@ class _Walker:
                 (words + offset).store(self._operand(record + offset, 2))
             self._call(words.load(I64), words + 8)
         with f.when((kind <= Kind.MULTIPLY_ADD) & (kind >= Kind.DIVIDE)):
-            result, a, b = self._register(_word(record, 2)), self._operand(record, 3), self._operand(record, 4)
+            result = self._register(_word(record, 2))
+            a = self._operand(record, 3)
+            b = self._operand(record, 4)
             with f.when(kind.equals(Kind.MULTIPLY_ADD)):
                 result.store(a * b + self._operand(record, 5))
             with f.when(kind.equals(Kind.MIN) | kind.equals(Kind.MAX)):
@@ -255,7 +259,8 @@ class _Walker:
             with f.when(kind.equals(Kind.DIVIDE)):
                 result.store(_floor_divided(a.to(f.word), b.to(f.word)).to(I64))
         with f.when(kind.equals(Kind.LOAD)):
-            value, spare = (self._region(_word(record, 3)) + self._operand(record, 4)).load(I64), _word(record, 5)
+            value = (self._region(_word(record, 3)) + self._operand(record, 4)).load(I64)
+            spare = _word(record, 5)
             self._register(_word(record, 2)).store((value << spare) >> spare)
 
     def _call(self, region: Value, arguments: Value) -> None:

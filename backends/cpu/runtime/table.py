@@ -121,7 +121,9 @@ class LaunchTable:
     def _fork(self, fork: Fork) -> None:
         assert not self._scopes[-1].is_in_fork
         self.is_parallel, self._most_tasks = True, max(self._most_tasks, bounds(fork.tasks)[1])
-        count, bodies, starts = self._operand(fork.tasks), list[int](), [5 + len(fork.bodies)]
+        count = self._operand(fork.tasks)
+        bodies = list[int]()
+        starts = [5 + len(fork.bodies)]
         for body in fork.bodies:
             with self._nested(is_in_fork=True) as inner:
                 self._own_bytes = 0

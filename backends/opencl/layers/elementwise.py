@@ -138,11 +138,13 @@ class QuantizeLayer(_ElementwiseLayer[Op]):
         lowest, highest = self.node.output.element.limits
         results = np.arange(lowest, highest + 1)
         infinity = int(np.float32(np.inf).view(np.int32))
-        below, above = np.full(results.size, -infinity - 1, np.int64), np.full(results.size, infinity, np.int64)
+        below = np.full(results.size, -infinity - 1, np.int64)
+        above = np.full(results.size, infinity, np.int64)
         while (above - below > 1).any():
             middle = (below + above + 1) // 2
             reaches = self._quantized(_nth_floats(middle)) >= results
-            below, above = np.where(reaches, below, middle), np.where(reaches, middle, above)
+            below = np.where(reaches, below, middle)
+            above = np.where(reaches, middle, above)
         of_nan = int(self._quantized(np.array([np.nan], np.float32))[0])
         self._arguments: list[Argument] = [self.memory.upload(_nth_floats(above)), lowest, of_nan]
 

@@ -20,7 +20,11 @@ from onert_py.ops.quantized import UNBOUNDED, Rounding, stored_bounds
 
 def why_unsupported_sums(node: Node) -> str | None:
     """For any weighted op."""
-    op, x, weights, bias, y = node.op, node.input(0), node.input(1), node.optional_input(2), node.output
+    op = node.op
+    x = node.input(0)
+    weights = node.input(1)
+    bias = node.optional_input(2)
+    y = node.output
     assert isinstance(op, Weighted)
     if bias and not bias.is_constant:
         return "the bias must be constant"
@@ -84,7 +88,9 @@ class Epilogue:
 
     def only_shrinks(self, largest_sum: int) -> bool:
         """Whether kernels/rescale.h may take its shorter way, for sums that reach this far before the bias."""
-        x, weights, bias = self.head.input(0), self.head.input(1), self.head.optional_input(2)
+        x = self.head.input(0)
+        weights = self.head.input(1)
+        bias = self.head.optional_input(2)
         if is_float(x) or self._op.rounding is not Rounding.TWICE:
             return False
         multiplier, exponent = self._op.rescale(x.element, weights.element, self.head.output.element).fixed_point()
@@ -93,7 +99,9 @@ class Epilogue:
 
     def terms(self, channels: int, bias_offsets: Array | int = 0) -> Array:
         """The per-channel constants, as [channels, terms]. The sums are too large by `bias_offsets`."""
-        x, weights, bias = self.head.input(0), self.head.input(1), self.head.optional_input(2)
+        x = self.head.input(0)
+        weights = self.head.input(1)
+        bias = self.head.optional_input(2)
         if is_float(x):
             terms = [bias.tensor.real() if bias else 0, 0 if self._slopes is None else self._slopes]
         else:

@@ -47,7 +47,9 @@ class GatherLayer(IndexedLayer[Gather | GatherND]):
 
     def _split_shape(self, tensors: Tensors) -> tuple[Shape, Shape]:
         """The input's axes up to the last that is indexed, and those of one row."""
-        op, x, indices = self.op, tensors[self.node.input(0)], tensors[self.node.input(1)]
+        op = self.op
+        x = tensors[self.node.input(0)]
+        indices = tensors[self.node.input(1)]
         indexed = x.axis(op.axis) + 1 if isinstance(op, Gather) else op.batch_dims + indices.shape[-1]
         return x.shape[:indexed], x.shape[indexed:]
 
@@ -67,7 +69,8 @@ class ScatterLayer(IndexedLayer[ScatterND]):
         yield copy_launch(self, Region.whole(y, shape), Region.whole(x, shape))
         length = math.prod(shape[tensors[indices].shape[-1] :])
         if tensors[updates].size != count * length:
-            single, updates = Region.whole(updates, ()), self.scratch(tensors, y.element, (count, length))
+            single = Region.whole(updates, ())
+            updates = self.scratch(tensors, y.element, (count, length))
             yield copy_launch(self, Region.whole(updates, (count, length)), single.broadcast_to((count, length)))
         defines = self.copying_defines(y) | {"SCATTERS": 1}
         yield KernelRun("gather", defines, count * ceil_div(length, span), [y, updates, self.positions, length, span])

@@ -58,7 +58,8 @@ class MatMulLayer(Layer[BatchMatMul]):
 
         stacks = Walk.broadcasting([np.broadcast_shapes(left[:-2], right[:-2]), left[:-2], right[:-2]], span=1)
         is_one_row = rows == 1 and self.has_fixed_shape(y)
-        epilogue, tile_rows = Epilogue(self.node), 1 if is_one_row else self.tuning.tile[0]
+        epilogue = Epilogue(self.node)
+        tile_rows = 1 if is_one_row else self.tuning.tile[0]
         terms = in_blocks(epilogue.terms(columns), 1, self.tuning.lanes)
         strides = (1, rows) if op.transpose_a else (depth, 1)
         zero_points = a.element.zero_point, b.element.zero_point

@@ -47,7 +47,8 @@ def products_of(node: Node, memory: DeviceMemory, tuning: Tuning, is_depthwise: 
 def _of_integers(node: Node, memory: DeviceMemory, tuning: Tuning, step: int, is_depthwise: bool) -> Products:
     x, weights = node.input(0).element, node.input(1).tensor.centered()
     outputs, dot = len(weights), memory.device.abilities.dot
-    is_transposed, fits_bytes = isinstance(node.op, TransposeConv), weights.min() >= -128 and weights.max() < 128
+    is_transposed = isinstance(node.op, TransposeConv)
+    fits_bytes = weights.min() >= -128 and weights.max() < 128
     totals = 0 if is_transposed else weights.reshape(outputs, -1).sum(1)
     norm = int(np.abs(weights).reshape(outputs, -1).sum(1).max())
     reach = max(-x.limits[0], x.limits[1])

@@ -24,7 +24,8 @@ Step = Callable[[Operator, list[Operand]], list[Operand]]
 
 @converts("If")
 def if_(operator: Operator) -> None:
-    condition, protos = operator.input(0), [operator.attribute(name) for name in ("then_branch", "else_branch")]
+    condition = operator.input(0)
+    protos = [operator.attribute(name) for name in ("then_branch", "else_branch")]
     if condition.data is not None:
         operator.outputs = replace(operator.scope, is_inlined=True).read_graph(protos[not condition.data.item()], [])
         return

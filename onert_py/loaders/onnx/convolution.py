@@ -53,7 +53,9 @@ def conv(operator: Operator) -> Operand:
 
 @converts("ConvTranspose")
 def conv_transpose(operator: Operator) -> Operand:
-    x, weights, groups = operator.input(0), operator.input(1), operator.attribute("group", 1)
+    x = operator.input(0)
+    weights = operator.input(1)
+    groups = operator.attribute("group", 1)
     if not weights.shape or not is_static(weights.shape):
         raise UnsupportedError("weights whose shape is only known at run time")
     rank, (channels, outputs, *kernel) = len(weights.shape), weights.shape
@@ -69,7 +71,8 @@ def conv_transpose(operator: Operator) -> Operand:
 
 
 def _transpose_conv(operator: Operator, kernel: Shape) -> TransposeConv:
-    window, extra = window_of(operator, len(kernel)), operator.attribute("output_padding", (0,) * len(kernel))
+    window = window_of(operator, len(kernel))
+    extra = operator.attribute("output_padding", (0,) * len(kernel))
     wanted = operator.attribute("output_shape", ())[-len(kernel) :]
     if not wanted and not isinstance(window.padding, str):
         return TransposeConv(window, extra)
@@ -159,7 +162,8 @@ def gemm(operator: Operator) -> Operand:
 
 def general_product(operator: Operator, a: Operand, b: Operand, c: Operand | None, beta: float) -> Operand:
     op = BatchMatMul(bool(operator.attribute("transA", 0)), bool(operator.attribute("transB", 0)))
-    alpha, columns = operator.attribute("alpha", 1.0), (b.shape or (-1, -1))[0 if op.transpose_b else -1]
+    alpha = operator.attribute("alpha", 1.0)
+    columns = (b.shape or (-1, -1))[0 if op.transpose_b else -1]
     if a.element.dtype.kind in "iu" and (alpha % 1 or beta % 1):
         raise UnsupportedError("integers and a fractional alpha or beta")
     if c and alpha == beta == 1 and columns > 0 and c.shape in ((columns,), (1, columns)):

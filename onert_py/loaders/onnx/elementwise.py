@@ -45,7 +45,8 @@ def with_parameters(operator: Operator) -> Op:
 
 @converts(*_VARIADIC)
 def variadic(operator: Operator) -> Operand:
-    op, inputs = Binary(_VARIADIC[operator.code]), [operator.input(at) for at in range(len(operator.inputs))]
+    op = Binary(_VARIADIC[operator.code])
+    inputs = [operator.input(at) for at in range(len(operator.inputs))]
     result = reduce(lambda a, b: operator.compute(op, [a, b]), inputs)
     return operator.apply("Div", result, scalar(len(inputs), result)) if operator.code == "Mean" else result
 
@@ -126,7 +127,8 @@ def is_nan(operator: Operator) -> None:
 @converts("IsInf")
 def is_inf(operator: Operator) -> Operand:
     x = widened(operator, operator.input(0))
-    positive, negative = operator.attribute("detect_positive", 1), operator.attribute("detect_negative", 1)
+    positive = operator.attribute("detect_positive", 1)
+    negative = operator.attribute("detect_negative", 1)
     if positive and negative:
         x = operator.apply("Abs", x)
     return operator.apply("Equal", x, scalar(math.inf if positive else -math.inf if negative else math.nan, x))

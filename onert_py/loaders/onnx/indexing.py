@@ -47,7 +47,8 @@ def gather_elements(operator: Operator) -> Op:
 
 @converts("Scatter", "ScatterElements", "ScatterND")
 def scatter(operator: Operator) -> Op | Operand:
-    combiner, axis = operator.choice("reduction", _COMBINERS, "none"), operator.attribute("axis", 0)
+    combiner = operator.choice("reduction", _COMBINERS, "none")
+    axis = operator.attribute("axis", 0)
     op = ScatterND(combiner, from_end=True) if operator.code == "ScatterND" else ScatterElements(axis, combiner)
     if operator.attribute("reduction", "none") != "mean":
         return op
@@ -61,7 +62,9 @@ def scatter(operator: Operator) -> Op | Operand:
 
 @converts("TensorScatter")
 def tensor_scatter(operator: Operator) -> None:
-    cache, update, axis = operator.input(0), operator.input(1), operator.attribute("axis", -2)
+    cache = operator.input(0)
+    update = operator.input(1)
+    axis = operator.attribute("axis", -2)
 
     def along(vector: Operand, first: int) -> Operand:
         ones = operator.apply("Expand", integers(1), extents(operator, axes_from(operator, cache, first)))

@@ -56,7 +56,8 @@ def _broadcast_from_an_axis(operator: Operator) -> dict[str, Any]:
 @_upgrades("PRelu")
 def _slope_for_each_channel(operator: Operator) -> dict[str, Any]:
     if operator.rank(1) == 1 and operator.input(1).shape != (1,):
-        channels, slopes = (operator.input(0).shape or ())[1:2], operator.input(1).shape or ()
+        channels = (operator.input(0).shape or ())[1:2]
+        slopes = operator.input(1).shape or ()
         if channels == slopes or DYNAMIC in (*channels, *slopes) or not channels:
             _align_second_input(operator, 1)
     return {}

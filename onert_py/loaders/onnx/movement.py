@@ -62,7 +62,9 @@ def _ends_as_meant(ends: Operand | None, steps: Operand | None) -> Operand | Non
 
 @converts("Split")
 def split(operator: Operator) -> None:
-    x, axis, count = operator.input(0), operator.attribute("axis", 0), len(operator.outputs)
+    x = operator.input(0)
+    axis = operator.attribute("axis", 0)
+    count = len(operator.outputs)
     sizes = operator.integers(1, "split")
     if not sizes and "num_outputs" in operator.attributes:  # the last part may be smaller
         rounded_up = operator.apply("Add", extent(operator, x, axis), integers(count - 1))
@@ -88,7 +90,8 @@ def pad(operator: Operator) -> None:
 
 @converts("DepthToSpace", "SpaceToDepth")
 def blocks(operator: Operator) -> Operand | None:
-    block, channel_major = operator.attribute("blocksize"), operator.choice("mode", {"DCR": False, "CRD": True}, "DCR")
+    block = operator.attribute("blocksize")
+    channel_major = operator.choice("mode", {"DCR": False, "CRD": True}, "DCR")
     if operator.code == "SpaceToDepth" and channel_major:
         operator.expand()
         return None

@@ -67,10 +67,8 @@ def batch_normalization(operator: Operator) -> Operand:
 
 
 def _running(operator: Operator, old: Operand, current: Operand) -> Operand:
-    momentum, current = (
-        operator.attribute("momentum", 0.9),
-        cast(operator, reshaped(operator, current, -1), old.element),
-    )
+    momentum = operator.attribute("momentum", 0.9)
+    current = cast(operator, reshaped(operator, current, -1), old.element)
     kept = binary(operator, "Mul", old, scalar(momentum, old))
     return binary(operator, "Add", kept, binary(operator, "Mul", current, scalar(1 - momentum, old)))
 

@@ -51,7 +51,8 @@ def inserted(operator: Operator, sequence: Packed, item: Operand, position: Oper
 
 
 def erased(operator: Operator, sequence: Packed, position: Operand) -> Packed:
-    at, (start, end) = _from_start(operator, sequence, position), _bounds(operator, sequence, position)
+    at = _from_start(operator, sequence, position)
+    (start, end) = _bounds(operator, sequence, position)
     values, shapes = _spliced(operator, sequence, start, end, [[], []])
     after = _part(operator, sequence.starts, operator.apply("Add", at, integers(1)), END)
     after = operator.apply("Sub", after, operator.apply("Sub", end, start))
@@ -83,7 +84,9 @@ def concatenated(operator: Operator, sequence: Packed, axis: int, is_new_axis: b
 
 
 def split(operator: Operator, x: Operand, axis: int, sizes: Operand, keeps_axis: bool) -> Packed:
-    shape, count, whole = extents(operator, x), extent(operator, sizes, 0), extent(operator, x, axis)
+    shape = extents(operator, x)
+    count = extent(operator, sizes, 0)
+    whole = extent(operator, x, axis)
     outer, inner = _around(operator, shape, axis)
     total = operator.compute(Reduce("Sum", keep_dims=True), [sizes, integers([0])])
     # Sizes that do not add up fail in this Reshape.

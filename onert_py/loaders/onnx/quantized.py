@@ -112,7 +112,9 @@ def _stored(operator: Operator, steps: Operand, zero_point: Operand | None, plai
 
 @converts("QuantizeLinear")
 def quantize_linear(operator: Operator) -> Operand:
-    x, scale, zero_point = operator.input(0), operator.input(1), operator.optional_input(2)
+    x = operator.input(0)
+    scale = operator.input(1)
+    zero_point = operator.optional_input(2)
     if precision := operator.attribute("precision", 0):
         scale = cast(operator, scale, Element(helper.tensor_dtype_to_np_dtype(precision)))
     return quantized(operator, x, scale, zero_point, operator.output.element, operator.attribute("axis", 1))
@@ -121,7 +123,9 @@ def quantize_linear(operator: Operator) -> Operand:
 @converts("DequantizeLinear", domain="com.microsoft")
 @converts("DequantizeLinear")
 def dequantize_linear(operator: Operator) -> Operand:
-    x, scale, zero_point = operator.input(0), operator.input(1), operator.optional_input(2)
+    x = operator.input(0)
+    scale = operator.input(1)
+    zero_point = operator.optional_input(2)
     axis, block = operator.attribute("axis", 1), operator.attribute("block_size", 0)
     element = scale.element if operator.proto.domain == "com.microsoft" else operator.output.element
     if weights := _constant_in_blocks(x, scale, zero_point, axis, block):
@@ -194,7 +198,8 @@ def _requantized_product(operator: Operator, op: Weighted, x: Operand, weights: 
     """The weights may have a scale for each index of the axis."""
     (x_scale, x_zero), (scale, zero), (out_scale, out_zero) = (map(operator.input, (at, at + 1)) for at in (1, 4, 6))
     bias, plain = operator.inputs[8:], out_zero.element
-    source, kernel = _label(Operand(x.element), x_scale, x_zero, 0), _label(weights, scale, zero, axis)
+    source = _label(Operand(x.element), x_scale, x_zero, 0)
+    kernel = _label(weights, scale, zero, axis)
     target = _label(Operand(plain), out_scale, out_zero, 0)
     if source and kernel and target:
         inputs = [_labelled(operator, x, source), _labelled(operator, weights, kernel), *bias]

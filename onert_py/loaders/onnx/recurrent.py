@@ -158,7 +158,8 @@ class Direction:
         return part and self._operator.compute(Gather(), [part, integers(rows)])
 
     def _summed_bias(self, order: Sequence[int], gates: int) -> Operand | None:
-        first, second = self.gates(3, order), self.gates(3, [gate + gates for gate in order])
+        first = self.gates(3, order)
+        second = self.gates(3, [gate + gates for gate in order])
         return first and second and binary(self._operator, "Add", first, second)
 
     def _state(self, index: int) -> Operand:

@@ -64,14 +64,16 @@ def _axes(operator: Operator) -> Operand:
 
 @converts("ArgMax", "ArgMin")
 def arg_extreme(operator: Operator) -> None:
-    keep_dims, last = bool(operator.attribute("keepdims", 1)), bool(operator.attribute("select_last_index", 0))
+    keep_dims = bool(operator.attribute("keepdims", 1))
+    last = bool(operator.attribute("select_last_index", 0))
     op = ArgMinMax("Max" if operator.code == "ArgMax" else "Min", keep_dims, last)
     operator.emit(op, [operator.input(0), integers(operator.attribute("axis", 0))])
 
 
 @converts("Hardmax")
 def hardmax(operator: Operator) -> Operand:
-    x, axis = operator.input(0), operator.attribute("axis", -1 if operator.opset >= 13 else 1)
+    x = operator.input(0)
+    axis = operator.attribute("axis", -1 if operator.opset >= 13 else 1)
     if operator.opset < 13:
         rows = operator.apply("Hardmax", operator.apply("Flatten", x, axis=axis))
         return operator.apply("Reshape", rows, extents(operator, x), allowzero=1)
@@ -89,8 +91,10 @@ def cumulative(operator: Operator) -> Operand:
 
 @converts("TopK")
 def top_k(operator: Operator) -> Operand:
-    x, k = widened(operator, operator.input(0)), operator.integers(1, "k") or operator.input(1)
-    op, values = TopK(operator.attribute("axis", -1), bool(operator.attribute("largest", 1))), Operand(x.element)
+    x = widened(operator, operator.input(0))
+    k = operator.integers(1, "k") or operator.input(1)
+    op = TopK(operator.attribute("axis", -1), bool(operator.attribute("largest", 1)))
+    values = Operand(x.element)
     operator.emit(op, [x, reshaped(operator, k)], [values, *operator.outputs[1:]])
     return cast(operator, values, operator.output.element)
 

@@ -116,7 +116,8 @@ class Scope:
         label = f"{domain}.{node.op_type}".lstrip(".")
         if domain not in self.opsets:
             raise ModelError(f"{label} (operator {self.origin[0]}) is of a domain that the model does not import")
-        is_supported, schema = self._is_supported(node), schema_of(node, self.opsets[domain])
+        is_supported = self._is_supported(node)
+        schema = schema_of(node, self.opsets[domain])
         if not is_supported:
             self.context.refuse(label, is_custom=bool(domain) or schema is None)
         inputs = [self._value(name) if name else None for name in node.input]

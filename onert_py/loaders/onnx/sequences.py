@@ -51,7 +51,9 @@ def optional(operator: Operator) -> Operand:
 
 @converts("SequenceInsert", takes_bundles=True)
 def insert(operator: Operator) -> Operand:
-    sequence, (item,), position = operator.input(0), require_tensors([operator.input(1)]), operator.optional_input(2)
+    sequence = operator.input(0)
+    (item,) = require_tensors([operator.input(1)])
+    position = operator.optional_input(2)
     if position is None:
         if isinstance(sequence, Listed):
             return Listed.of(operator, item.element, [*sequence.items, item])
@@ -98,7 +100,9 @@ def _length(operator: Operator) -> Operand:
 
 @converts("ConcatFromSequence", takes_bundles=True)
 def concat_from_sequence(operator: Operator) -> Operand:
-    sequence, axis, is_new_axis = operator.input(0), operator.attribute("axis"), bool(operator.attribute("new_axis", 0))
+    sequence = operator.input(0)
+    axis = operator.attribute("axis")
+    is_new_axis = bool(operator.attribute("new_axis", 0))
     if isinstance(sequence, Listed) and sequence.items:
         return operator.compute(Pack(axis) if is_new_axis else Concat(axis), sequence.items)
     return packing.concatenated(operator, _packed(operator), axis, is_new_axis)

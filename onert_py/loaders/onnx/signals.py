@@ -50,7 +50,8 @@ def random_values(operator: Operator) -> Operand:
     shape = extents(operator, operator.input(0)) if operator.inputs else integers(operator.attribute("shape"))
     if "Normal" in operator.code:
         values = _draw(operator, RandomStandardNormal, [shape], Operand(FLOAT32))
-        offset, scale = operator.attribute("mean", 0.0), operator.attribute("scale", 1.0)
+        offset = operator.attribute("mean", 0.0)
+        scale = operator.attribute("scale", 1.0)
     else:
         values = _draw(operator, RandomUniform, [shape], Operand(FLOAT32))
         offset = operator.attribute("low", 0.0)
@@ -71,7 +72,8 @@ def _draw(operator: Operator, op_type: type[Draw], inputs: list[Operand], result
     variables = operator.scope.context.variables
     name = f"random:{len(variables)}"
     variables[name] = Tensor.holding(np.zeros((), np.int64))
-    position, following = operator.compute(ReadVariable(name, ()), [], INT64), Operand(INT64)
+    position = operator.compute(ReadVariable(name, ()), [], INT64)
+    following = Operand(INT64)
     operator.emit(op_type(Philox(int.from_bytes(seed, "little"), 0)), [*inputs, position], [result, following])
     operator.emit(AssignVariable(name, ()), [following], [])
     return result

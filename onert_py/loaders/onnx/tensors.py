@@ -50,7 +50,8 @@ class TensorReader:
     def array(self, tensor: TensorProto | onnx.SparseTensorProto) -> Array:
         if isinstance(tensor, onnx.SparseTensorProto):
             return self._densified(tensor)
-        dtype, shape = element_of(tensor.data_type).dtype, _checked_shape(tensor.dims, tensor.name)
+        dtype = element_of(tensor.data_type).dtype
+        shape = _checked_shape(tensor.dims, tensor.name)
         try:
             if tensor.data_location != TensorProto.EXTERNAL:
                 array = numpy_helper.to_array(tensor)

@@ -48,7 +48,9 @@ def gelu(operator: Operator) -> Op:
 def fake_quant(operator: Operator) -> Op:
     """The range moves so that 0 falls on a step."""
     options = operator.options("FakeQuantOptions")
-    low, high, bits = np.float32(options.Min()), np.float32(options.Max()), options.NumBits()
+    low = np.float32(options.Min())
+    high = np.float32(options.Max())
+    bits = options.NumBits()
     if not (-math.inf < low < high < math.inf and 2 <= bits <= 16):
         raise ValueError(f"it cannot divide the range {low} to {high} into {bits} bits")
     first, last = np.float32(options.NarrowRange()), np.float32(2**bits - 1)

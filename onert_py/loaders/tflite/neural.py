@@ -93,7 +93,9 @@ def _outputs_first(operator: Operator, weights: Operand, order: Shape) -> Operan
 @converts("CONV_2D")
 def conv_2d(operator: Operator) -> None:
     options = operator.options("Conv2DOptions")
-    x, weights, bias = operator.input(0), _weights(operator), operator.optional_input(2)
+    x = operator.input(0)
+    weights = _weights(operator)
+    bias = operator.optional_input(2)
     quantization = weights.element.quantization
     per_channel = bool(quantization and np.ptp(quantization.scales))
     grouped = (x.shape or ())[-1:] != (weights.shape or ())[-1:]
@@ -106,7 +108,8 @@ def conv_2d(operator: Operator) -> None:
 @converts("DEPTHWISE_CONV_2D")
 def depthwise_conv_2d(operator: Operator) -> None:
     options = operator.options("DepthwiseConv2DOptions")
-    x, weights = operator.input(0), _outputs_first(operator, operator.input(1), (3, 1, 2, 0))
+    x = operator.input(0)
+    weights = _outputs_first(operator, operator.input(1), (3, 1, 2, 0))
     dynamic_range = _dynamic_range(x, weights, asymmetric=True)
     op = Conv(_window(operator, options), depthwise=True, rounding=_rounding(x), dynamic_range=dynamic_range)
     emit_activated(operator, op, options.FusedActivationFunction(), [x, weights, operator.optional_input(2)])
@@ -123,7 +126,8 @@ def conv_3d(operator: Operator) -> None:
 def transpose_conv(operator: Operator) -> None:
     options = operator.options("TransposeConvOptions")
     shape, weights, x, bias = *map(operator.input, range(3)), operator.optional_input(3)
-    window, dynamic_range = _window(operator, options, dilated=False), _dynamic_range(x, weights, asymmetric=True)
+    window = _window(operator, options, dilated=False)
+    dynamic_range = _dynamic_range(x, weights, asymmetric=True)
     rounding = _rounding(x, _has_narrow_sums(operator, options, x, bias))
     op = TransposeConv(window, rounding=rounding, dynamic_range=dynamic_range)
     emit_activated(operator, op, options.FusedActivationFunction(), [x, weights, bias, shape])
@@ -151,7 +155,9 @@ def mediapipe_transpose_conv(operator: Operator) -> Op:
 @converts("FULLY_CONNECTED")
 def fully_connected(operator: Operator) -> None:
     options = operator.options("FullyConnectedOptions")
-    x, weights, rounding = operator.input(0), _weights(operator), Rounding.FLOAT64_AWAY
+    x = operator.input(0)
+    weights = _weights(operator)
+    rounding = Rounding.FLOAT64_AWAY
     layout = operator.schema.enum_name("FullyConnectedOptionsWeightsFormat", options.WeightsFormat())
     if layout != "DEFAULT":
         weights, rounding = _unshuffled(weights, layout), Rounding.TWICE

@@ -55,7 +55,8 @@ def rms_norm(operator: Operator) -> Op:
 def fused_batch_norm(operator: Operator) -> None:
     """The defaults are TensorFlow's. Outputs after the first serve only training."""
     options, x, y = operator.custom_map, operator.input(0), operator.outputs[0]
-    layout, epsilon = options.get("data_format", "NHWC"), float(options.get("epsilon", 1e-4))
+    layout = options.get("data_format", "NHWC")
+    epsilon = float(options.get("epsilon", 1e-4))
     if layout not in ("NHWC", "NCHW"):
         raise UnsupportedError(f"the data format {layout!r}")
     trailing_axes = 2 if layout == "NCHW" else 0

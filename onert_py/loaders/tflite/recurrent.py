@@ -56,7 +56,9 @@ def bidirectional_lstm(operator: Operator) -> None:
     options = operator.options("BidirectionalSequenceLSTMOptions")
     outputs = _direction_outputs(operator, options)
     for backward, output in enumerate(outputs):
-        first, state, first_aux = 1 + 17 * backward, 35 + 2 * backward, 40 + 4 * backward
+        first = 1 + 17 * backward
+        state = 35 + 2 * backward
+        first_aux = 40 + 4 * backward
         aux_weights = _weights(operator, range(first_aux, first_aux + 4))
         x, aux = _direction_inputs(operator, 39, aux_weights, backward)
         given = replace(_lstm_inputs(operator, x, first, state), aux=aux, aux_weights=aux_weights)
@@ -136,7 +138,8 @@ def _direction_inputs(
 
 
 def _rnn_inputs(operator: Operator, first: int) -> list[Operand | None]:
-    weights, recurrent = _signed(operator.input(first)), _signed(operator.input(first + 1))
+    weights = _signed(operator.input(first))
+    recurrent = _signed(operator.input(first + 1))
     return [weights, recurrent, operator.input(first + 3), operator.optional_input(first + 2)]
 
 
@@ -148,11 +151,9 @@ def _lstm_inputs(operator: Operator, x: Operand, first: int, state: int) -> LSTM
     recurrent = _stacked(operator, [part and _as_matrix(part) for part in feedback])
     if not (weights and recurrent):
         raise ValueError("the weights are missing")
-    hidden, cell, projection_bias = (
-        operator.input(state),
-        operator.input(state + 1),
-        operator.optional_input(first + 16),
-    )
+    hidden = operator.input(state)
+    cell = operator.input(state + 1)
+    projection_bias = operator.optional_input(first + 16)
     return LSTMInputs(x, weights, recurrent, hidden, cell, bias, peephole, None, projection, projection_bias)
 
 

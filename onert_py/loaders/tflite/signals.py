@@ -43,6 +43,7 @@ def draw(operator: Operator) -> None:
     seeds = options.Seed(), options.Seed2()
     generator = Philox(*seeds) if any(seeds) else Philox(int.from_bytes(os.urandom(8), "little"), 0)
     variable = f"generator at byte {operator.table._tab.Pos}"
-    position, advanced = operator.compute(ReadVariable(variable, (1,)), [], INT64), Operand(INT64)
+    position = operator.compute(ReadVariable(variable, (1,)), [], INT64)
+    advanced = Operand(INT64)
     operator.emit(_DRAWS[operator.code](generator), [*operator.inputs, position], [operator.outputs[0], advanced])
     operator.emit(AssignVariable(variable, (1,)), [advanced], [])

@@ -32,7 +32,8 @@ class SparseLayout:
         blocked = [sparsity.BlockMap(at) for at in range(sparsity.BlockMapLength())]
         if sorted(order) != list(range(len(shape) + len(blocked))) or sparsity.DimMetadataLength() != len(order):
             raise ValueError("its traversal order does not name each axis once")
-        extents, strides = list(shape), [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+        extents = list(shape)
+        strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
         for axis in blocked:
             block = sparsity.DimMetadata(order.index(len(extents))).DenseSize()
             if not 0 <= axis < len(shape) or block < 1 or extents[axis] % block:

@@ -37,7 +37,9 @@ class TensorReader:
         self._schema = schema
 
     def operand(self, tensor: Any, index: int, subgraph: Any) -> Operand:
-        name, shape, encoding = text(tensor.Name()), vector(tensor, "Shape"), self._encoding(tensor)
+        name = text(tensor.Name())
+        shape = vector(tensor, "Shape")
+        encoding = self._encoding(tensor)
         data = self._data(tensor, shape, encoding)
         if data is None and not encoding.is_plain:
             raise UnsupportedError(f"{self._type_name(tensor)} tensors that are not constants")

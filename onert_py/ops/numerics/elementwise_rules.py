@@ -71,7 +71,8 @@ def _leaky_relu(x: Tensor, out: Element, alpha: float) -> Array:
 
 def _hard_swish(x: Tensor, out: Element) -> Array:
     """In 16-bit fixed point: x at nearly the output's scale, times a gate that rises from x = -3 to 3."""
-    fine, fine_scale = x.centered() << 7, np.float32(x.element.scale) / np.float32(128)
+    fine = x.centered() << 7
+    fine_scale = np.float32(x.element.scale) / np.float32(128)
     multiplier, shift = Rescale.by(fine_scale / np.float32(out.scale)).short_fixed_point()
     if x.dtype.itemsize > 1 or shift < 15:
         return tabulated(lambda real: real * np.clip(real + 3, 0, 6) / 6, x, out)

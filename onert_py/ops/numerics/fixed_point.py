@@ -97,11 +97,13 @@ def int16_table(
 ) -> Array:
     """513 samples for `interpolate`, each moved to halve the error midway to the next. `scale` sets the precision."""
     real = type(scale)
-    first, last = scale * real(-32768 - zero_point), scale * real(32767 - zero_point)
+    first = scale * real(-32768 - zero_point)
+    last = scale * real(32767 - zero_point)
     step = (last - first) / real(512)
     gain = real(65536) / (out_scale * real(32767) - out_scale * real(-32768))
     points = first + np.arange(513, dtype=real) * step
-    values, midway = function(points) * gain, function(points[:-1] + step / real(2)) * gain
+    values = function(points) * gain
+    midway = function(points[:-1] + step / real(2)) * gain
     samples = round_away(values[:-1])
     errors = round_away((values[1:] + samples) / 2) - round_away(midway)
     table = np.append(samples - round_away(errors / 2), round_away(function(np.array([last])) * gain))

@@ -46,7 +46,8 @@ def _self_attention(
     parts = _thirds(operator, projected, integers(sizes) if sizes else None)
     queries, keys, values = (_by_head(operator, part) for part in parts)
     past_keys, past_values = (past and operator.apply("Gather", past, integers(at)) for at in (0, 1))
-    keys, values = _after(operator, past_keys, keys), _after(operator, past_values, values)
+    keys = _after(operator, past_keys, keys)
+    values = _after(operator, past_values, values)
     offer(operator, 1, lambda: _stacked(operator, keys, values))
     return _mixed(operator, _scores(operator, queries, keys, past_keys, mask, bias), values)
 
@@ -67,7 +68,8 @@ def multi_head_attention(operator: Operator) -> Operand:
     if operator.rank(1) == 3:  # or else they are the presents of an earlier run, which added their biases
         keys = _by_head(operator, plus(operator, keys, biases[1]))
         values = _by_head(operator, plus(operator, values, biases[2]))
-    keys, values = _after(operator, past_keys, keys), _after(operator, past_values, values)
+    keys = _after(operator, past_keys, keys)
+    values = _after(operator, past_values, values)
     scores = _scores(operator, queries, keys, past_keys, mask, score_bias)
     operator.outputs[1:] = [keys, values, scores][: len(operator.outputs) - 1]
     return _mixed(operator, scores, values)

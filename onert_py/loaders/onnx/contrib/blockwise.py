@@ -52,7 +52,8 @@ def _matrix(operator: Operator) -> Operand:
         columns * blocks,
     ):
         raise ValueError("its weights and scales do not fit N, K, bits and block_size")
-    values, scales = unpacked(codes.reshape(columns, -1), bits)[:, :depth], scales.reshape(columns, blocks)
+    values = unpacked(codes.reshape(columns, -1), bits)[:, :depth]
+    scales = scales.reshape(columns, blocks)
     zero_points = _zero_points(operator, 3, scales, bits)
     block_of = operator.constant(4, "g_idx").ravel()[:depth] if operator.optional_input(4) else None
     if block_of is None and np.isin(zero_points, range(1 << bits)).all():
@@ -88,7 +89,8 @@ def gather_block_quantized(operator: Operator) -> Operand:
     zero_points: Array | int
     if values.dtype == np.uint8:
         bits = operator.choice("bits", _BITS, 4)
-        values, zero_points = unpacked(values, bits), _zero_points(operator, 3, scales, bits)
+        values = unpacked(values, bits)
+        zero_points = _zero_points(operator, 3, scales, bits)
     else:
         zero_points = operator.constant(3, "zero points") if operator.optional_input(3) else 0
     table = in_blocks(values, scales, zero_points, operator.attribute("quantize_axis", 1), _block_size(operator, 128))

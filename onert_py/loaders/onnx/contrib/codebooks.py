@@ -34,7 +34,8 @@ def matmul_bnb4(operator: Operator) -> Operand:
     require_defaults(operator, training_mode=0)
     levels = operator.choice("quant_type", {0: _fp4_levels, 1: _nf4_levels})()
     rows, columns, block = map(operator.attribute, ("N", "K", "block_size"))
-    packed, factors = operator.constant(1, "weights").ravel(), operator.constant(2, "absmax").ravel()
+    packed = operator.constant(1, "weights").ravel()
+    factors = operator.constant(2, "absmax").ravel()
     count = rows * columns
     if min(rows, columns, block) < 1 or packed.size * 2 < count or factors.size * block < count:
         raise ValueError("its weights and absmax do not fit N, K and block_size")

@@ -18,7 +18,8 @@ _GEMM_PARAMETERS = {f"activation_{name}": float for name in ("alpha", "beta", "g
 @defines("FusedConv", inputs=4, attributes={**WINDOW, "group": int, "activation": str, "activation_params": tuple})
 def fused_conv(operator: Operator) -> Operand:
     """The fourth input is added before the activation."""
-    names, values = operator.choice("activation", PARAMETERS, ""), operator.attribute("activation_params", ())
+    names = operator.choice("activation", PARAMETERS, "")
+    values = operator.attribute("activation_params", ())
     if len(values) != len(names):
         raise ValueError(f"its activation takes {len(names)} activation_params, not {len(values)}")
     weights = operator.input(1)
@@ -40,7 +41,8 @@ def fused_gemm(operator: Operator) -> Operand:
 @defines("TransposeMatMul", inputs=2, attributes=_PRODUCT)
 @defines("FusedMatMul", inputs=2, attributes={**_PRODUCT, "transBatchA": int, "transBatchB": int})
 def fused_matmul(operator: Operator) -> Operand:
-    (a, transpose_a), (b, transpose_b) = _factor(operator, 0, "A"), _factor(operator, 1, "B")
+    (a, transpose_a) = _factor(operator, 0, "A")
+    (b, transpose_b) = _factor(operator, 1, "B")
     product = operator.compute(BatchMatMul(transpose_a, transpose_b), [a, b])
     return times(operator, product, operator.attribute("alpha", 1.0))
 

@@ -30,7 +30,8 @@ def group_query_attention(operator: Operator) -> Operand:
     total = reshaped(operator, cast(operator, operator.input(6), INT64), 1)
     starts, positions = _positions(operator, extent(operator, queries, 2))
     if operator.attribute("do_rotary", 0):
-        given, is_interleaved = operator.optional_input(9), bool(operator.attribute("rotary_interleaved", 0))
+        given = operator.optional_input(9)
+        is_interleaved = bool(operator.attribute("rotary_interleaved", 0))
         cos, sin = operator.input(7), operator.input(8)
         queries, keys = (rotated(operator, x, cos, sin, given or positions, is_interleaved) for x in (queries, keys))
     caches = [_updated(operator, operator.optional_input(at), x, starts, total) for at, x in ((3, keys), (4, values))]
@@ -44,7 +45,8 @@ def group_query_attention(operator: Operator) -> Operand:
 
 
 def _projections(operator: Operator) -> list[Operand]:
-    heads, shared = operator.attribute("num_heads"), operator.attribute("kv_num_heads")
+    heads = operator.attribute("num_heads")
+    shared = operator.attribute("kv_num_heads")
     if shared < 1 or heads % shared:
         raise ValueError(f"{heads} heads cannot share {shared} heads of keys")
     if (operator.input(0).shape or (-1,))[-1] < 0:
@@ -77,7 +79,8 @@ def _leading(operator: Operator, x: Operand, count: Operand, axis: int) -> Opera
 
 
 def _for_each_head(operator: Operator, x: Operand) -> Operand:
-    heads, shared = operator.attribute("num_heads"), operator.attribute("kv_num_heads")
+    heads = operator.attribute("num_heads")
+    shared = operator.attribute("kv_num_heads")
     if heads == shared:
         return x
     grouped = operator.apply("Unsqueeze", x, integers([2]))

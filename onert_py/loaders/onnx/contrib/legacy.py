@@ -44,7 +44,8 @@ def dynamic_slice(operator: Operator) -> Operand:
 @defines("MeanVarianceNormalization", inputs=1, attributes=_MEAN_VARIANCE, domain=UNOFFICIAL)
 def mean_variance_normalization(operator: Operator) -> Operand:
     """The form from before opset 9."""
-    x, axes = operator.input(0), (0, 1, 2, 3) if operator.attribute("across_channels", 0) else (0, 2, 3)
+    x = operator.input(0)
+    axes = (0, 1, 2, 3) if operator.attribute("across_channels", 0) else (0, 2, 3)
     if operator.attribute("normalize_variance", 1):
         return operator.apply("MeanVarianceNormalization", x, axes=axes)
     return operator.apply("Sub", x, operator.apply("ReduceMean", x, integers(axes)))

@@ -96,7 +96,8 @@ def max_pool(operator: Operator) -> Operand:
 
 @defines("QLinearReduceMean", inputs=5, attributes={"axes": tuple, "keepdims": int})
 def reduce_mean(operator: Operator) -> Operand:
-    axes, keepdims = integers(operator.attribute("axes")), operator.attribute("keepdims")
+    axes = integers(operator.attribute("axes"))
+    keepdims = operator.attribute("keepdims")
     return _result(operator, operator.apply("ReduceMean", _real(operator, 0), axes, keepdims=keepdims), 3)
 
 
@@ -115,7 +116,8 @@ def conv(operator: Operator) -> Operand:
 @defines("QGemm", inputs=9, attributes={"alpha": float, "transA": int, "transB": int})
 def gemm(operator: Operator) -> Operand:
     """The bias is in the steps of the sums. Without an output scale the result is real."""
-    a, b = _real(operator, 0), _real(operator, 3, axis=1 - operator.attribute("transB", 0))
+    a = _real(operator, 0)
+    b = _real(operator, 3, axis=1 - operator.attribute("transB", 0))
     if bias := operator.optional_input(6):
         bias = dequantized(operator, bias, binary(operator, "Mul", operator.input(1), operator.input(4)), None, axis=-1)
     real = general_product(operator, a, b, bias, beta=operator.attribute("alpha", 1.0))

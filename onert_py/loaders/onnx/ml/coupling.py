@@ -43,7 +43,9 @@ def class_probabilities(operator: Operator, margins: Operand, classes: int) -> O
 
 def _pair_probabilities(operator: Operator, margins: Operand, classes: int) -> Operand:
     """That the first class of each pair is the right one of the two, by Platt's sigmoid."""
-    slopes, offsets, pairs = floats(operator, "prob_a"), floats(operator, "prob_b"), classes * (classes - 1) // 2
+    slopes = floats(operator, "prob_a")
+    offsets = floats(operator, "prob_b")
+    pairs = classes * (classes - 1) // 2
     if min(slopes.size, offsets.size) < pairs:
         raise ValueError(f"each of its {pairs} pairs of classes needs a prob_a and a prob_b")
     logits = operator.apply("Sub", operator.apply("Mul", margins, constant(-slopes[:pairs])), constant(offsets[:pairs]))

@@ -37,7 +37,8 @@ class Ensemble:
         x = samples(operator, FLOAT64 if operator.input(0).element == FLOAT64 else FLOAT32)
         self.votes, self.targets, self.trees = votes, targets, forest.roots.size
         self._operator, self._dtype = operator, x.element.dtype
-        self._reached, self._owners = forest.leaves_reached(operator, x), forest.owners()
+        self._reached = forest.leaves_reached(operator, x)
+        self._owners = forest.owners()
 
     def combined(self, kind: str, weights: Array | None = None) -> Operand:
         """[samples, targets]: the Sum, Max or Min of the votes. Without any, that is 0 or an infinity."""
@@ -75,14 +76,17 @@ class Ensemble:
 
 def read_numbered_nodes(operator: Operator, prefix: str, targets: int) -> Ensemble:
     """The older form, in which branches and leaves share lists, and each has a number within its tree."""
-    trees, numbers = _ints(operator, "nodes_treeids"), _ints(operator, "nodes_nodeids")
+    trees = _ints(operator, "nodes_treeids")
+    numbers = _ints(operator, "nodes_nodeids")
     modes = _mode_numbers(operator.attribute("nodes_modes"))
     lists = [_ints(operator, f"nodes_{name}") for name in ("featureids", "truenodeids", "falsenodeids")]
-    thresholds, passes_nan = floats(operator, "nodes_values"), _passes_nan(operator, len(modes))
+    thresholds = floats(operator, "nodes_values")
+    passes_nan = _passes_nan(operator, len(modes))
     if not len(modes) or any(len(each) != len(modes) for each in (trees, numbers, thresholds, passes_nan, *lists)):
         raise ValueError("its lists of nodes are empty, or differ in length")
     is_branch = modes >= 0
-    leaves, places = int((~is_branch).sum()), np.argsort(np.argsort(is_branch, kind="stable"))
+    leaves = int((~is_branch).sum())
+    places = np.argsort(np.argsort(is_branch, kind="stable"))
     place_of = dict(zip(zip(trees.tolist(), numbers.tolist()), places.tolist()))
     if len(place_of) < len(places):
         raise ValueError("two nodes of a tree have the same number")
@@ -105,16 +109,19 @@ def read_numbered_nodes(operator: Operator, prefix: str, targets: int) -> Ensemb
 
 def read_separate_leaves(operator: Operator) -> Ensemble:
     """TreeEnsemble's form, in which each leaf has one vote."""
-    targets, modes = _ints(operator, "leaf_targetids"), _ints(operator, "nodes_modes")
+    targets = _ints(operator, "leaf_targetids")
+    modes = _ints(operator, "nodes_modes")
     _require_below(modes, len(MODES), "mode")
 
     def children(side: str) -> Array:
-        numbers, is_leaf = _ints(operator, f"nodes_{side}nodeids"), _ints(operator, f"nodes_{side}leafs") != 0
+        numbers = _ints(operator, f"nodes_{side}nodeids")
+        is_leaf = _ints(operator, f"nodes_{side}leafs") != 0
         _require_below(numbers[is_leaf], len(targets), "leaf")
         _require_below(numbers[~is_leaf], len(modes), "node")
         return np.where(is_leaf, numbers, numbers + len(targets))
 
-    features, thresholds = _ints(operator, "nodes_featureids"), floats(operator, "nodes_splits")
+    features = _ints(operator, "nodes_featureids")
+    thresholds = floats(operator, "nodes_splits")
     passes_nan = _passes_nan(operator, len(modes))
     branches = Branches(modes, features, thresholds, children("true"), children("false"), passes_nan)
     roots = _ints(operator, "tree_roots")
@@ -126,7 +133,8 @@ def read_separate_leaves(operator: Operator) -> Ensemble:
 
 def _member_sets(operator: Operator, modes: Array) -> dict[int, Array]:
     """A NaN ends each set."""
-    values, owners = floats(operator, "membership_values"), np.flatnonzero(modes == MEMBER).tolist()
+    values = floats(operator, "membership_values")
+    owners = np.flatnonzero(modes == MEMBER).tolist()
     sets = np.split(values, np.flatnonzero(np.isnan(values)) + 1)
     if len(sets) < len(owners):
         raise ValueError(f"it has too few sets of membership_values for its {len(owners)} nodes that need one")

@@ -51,7 +51,8 @@ def binarizer(operator: Operator) -> Operand:
 def imputer(operator: Operator) -> Operand:
     x = operator.input(0)
     kind = "float" if x.element.dtype.kind == "f" else "int64"
-    missing, values = operator.attribute(f"replaced_value_{kind}", 0), operator.attribute(f"imputed_value_{kind}s")
+    missing = operator.attribute(f"replaced_value_{kind}", 0)
+    values = operator.attribute(f"imputed_value_{kind}s")
     marks = operator.apply("IsNaN", x) if math.isnan(missing) else operator.apply("Equal", x, scalar(missing, x))
     return operator.apply("Where", marks, scalar(values, x), x)
 
@@ -91,7 +92,9 @@ def one_hot_encoder(operator: Operator) -> Operand:
 
 @spells("LabelEncoder")
 def label_encoder(operator: Operator) -> Operand:
-    x, keys, values = operator.input(0), _entries(operator, "keys"), _entries(operator, "values")
+    x = operator.input(0)
+    keys = _entries(operator, "keys")
+    values = _entries(operator, "values")
     if keys.size != values.size or not keys.size:
         raise ValueError(f"it has {keys.size} keys and {values.size} values")
     usual = operator.attribute(*(("default_float", -0.0) if values.dtype.kind == "f" else ("default_int64", -1)))

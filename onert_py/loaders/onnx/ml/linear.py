@@ -10,16 +10,20 @@ from onert_py.loaders.onnx.operator import Operator
 
 @spells("LinearRegressor")
 def regressor(operator: Operator) -> Operand:
-    targets, intercepts = operator.attribute("targets", 1), floats(operator, "intercepts")
-    weights, bias = matrix(operator, "coefficients", targets), intercepts if intercepts.size == targets else None
+    targets = operator.attribute("targets", 1)
+    intercepts = floats(operator, "intercepts")
+    weights = matrix(operator, "coefficients", targets)
+    bias = intercepts if intercepts.size == targets else None
     return transformed(operator, weighted(operator, samples(operator), weights, bias), transform_of(operator), targets)
 
 
 @spells("LinearClassifier")
 def classifier(operator: Operator) -> list[Operand]:
-    labels, intercepts = class_labels(operator, "classlabels_ints"), floats(operator, "intercepts")
+    labels = class_labels(operator, "classlabels_ints")
+    intercepts = floats(operator, "intercepts")
     columns = intercepts.size or len(labels)
-    weights, bias = matrix(operator, "coefficients", columns), intercepts if intercepts.size else None
+    weights = matrix(operator, "coefficients", columns)
+    bias = intercepts if intercepts.size else None
     raw = weighted(operator, samples(operator), weights, bias)
     if len(labels) < max(columns, 2):
         raise ValueError(f"it has {max(columns, 2)} classes, but {len(labels)} labels")

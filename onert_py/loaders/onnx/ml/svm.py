@@ -32,10 +32,13 @@ def regressor(operator: Operator) -> Operand:
 
 @spells("SVMClassifier")
 def classifier(operator: Operator) -> list[Operand]:
-    labels, counts = class_labels(operator, "classlabels_ints"), operator.attribute("vectors_per_class", ())
+    labels = class_labels(operator, "classlabels_ints")
+    counts = operator.attribute("vectors_per_class", ())
     if not any(counts):
         return _without_support_vectors(operator, labels)
-    classes, transform, offsets = len(labels), transform_of(operator), floats(operator, "rho")
+    classes = len(labels)
+    transform = transform_of(operator)
+    offsets = floats(operator, "rho")
     if len(counts) != classes or min(counts) < 0 or not 0 < classes * (classes - 1) // 2 <= offsets.size:
         raise ValueError(f"its {classes} classes need a count of vectors each, and a rho for each pair")
     first, second = np.triu_indices(classes, 1)
@@ -53,7 +56,8 @@ def classifier(operator: Operator) -> list[Operand]:
 
 
 def _without_support_vectors(operator: Operator, labels: Sequence[int]) -> list[Operand]:
-    weights, offset = matrix(operator, "coefficients", len(labels)), matrix(operator, "rho", 1)[0, 0]
+    weights = matrix(operator, "coefficients", len(labels))
+    offset = matrix(operator, "rho", 1)[0, 0]
     raw = weighted(operator, samples(operator), weights, np.full(len(labels), offset))
     label = best_label(operator, raw, labels)
     if len(labels) == 2:  # a high score in either column stands for the second class
@@ -66,7 +70,8 @@ def _without_support_vectors(operator: Operator, labels: Sequence[int]) -> list[
 
 def _weights_by_pair(operator: Operator, counts: Sequence[int]) -> Array:
     """[pairs, vectors]. The file gives each vector a coefficient for each class but its own."""
-    coefficients, owners = matrix(operator, "coefficients", len(counts) - 1), np.repeat(range(len(counts)), counts)
+    coefficients = matrix(operator, "coefficients", len(counts) - 1)
+    owners = np.repeat(range(len(counts)), counts)
     if coefficients.shape[1] != owners.size:
         raise ValueError(f"each of its {owners.size} support vectors needs {len(counts) - 1} coefficients")
     first, second = np.triu_indices(len(counts), 1)
@@ -103,7 +108,8 @@ def _distances_by_feature(operator: Operator, x: Operand, vectors: Array) -> Ope
     features, coordinates = operator.apply("Transpose", x), constant(vectors.T)
 
     def add_feature(inner: Operator, at: Operand, sums: Operand) -> Operand:
-        own, others = reshaped(inner, looked_up(inner, features, at), -1, 1), looked_up(inner, coordinates, at)
+        own = reshaped(inner, looked_up(inner, features, at), -1, 1)
+        others = looked_up(inner, coordinates, at)
         return inner.apply("Add", sums, inner.compute(Binary("SquaredDifference"), [own, others]))
 
     shape = joined(operator, [extent(operator, x, 0), integers([len(vectors)])])

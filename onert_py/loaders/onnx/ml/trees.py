@@ -76,7 +76,9 @@ def _any_classes(operator: Operator, ensemble: Ensemble, labels: Sequence[int]) 
 
 def _two_classes(operator: Operator, ensemble: Ensemble, labels: Sequence[int]) -> list[Operand]:
     """Exporters mostly store one score, of the second class, as votes for the first."""
-    sums, base, transform = ensemble.combined("Sum"), floats(operator, "base_values"), transform_of(operator)
+    sums = ensemble.combined("Sum")
+    base = floats(operator, "base_values")
+    transform = transform_of(operator)
     if base.size > 2:
         raise ValueError(f"it has {base.size} base values for 2 classes")
     has_votes = ensemble.has_votes()
