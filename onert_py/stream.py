@@ -6,7 +6,7 @@ import threading
 import weakref
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,6 +28,14 @@ if TYPE_CHECKING:
     from onert_py.exec import Observer
 
 _MAX_CHOICES_OF_OUTPUTS = 16
+
+
+class _Running(NamedTuple):
+    """What close() lets go of."""
+
+    executor: IExecutor
+    execution: Execution
+    state: State
 
 
 class Stream:
@@ -65,7 +73,7 @@ class Stream:
         inputs: Sequence[TensorInfo],
         outputs: Sequence[TensorInfo],
     ) -> None:
-        self._running: tuple[IExecutor, Execution, State] | None = executor, execution, state
+        self._running: _Running | None = _Running(executor, execution, state)
         self._release = weakref.finalize(self, execution.release)
         self._release.atexit = False
         self._lock = state.lock
@@ -80,11 +88,11 @@ class Stream:
     @property
     def variables(self) -> Mapping[str, Array]:
         """The model's variables, by name. The arrays are live: what is written to them is what the next run finds."""
-        return self._open()[1].variables
+        return self._open().execution.variables
 
     def for_signature(self, name: str) -> Stream:
         """A stream at that entry point which shares this one's variables, and by name the values that are fed back."""
-        state = self._open()[2]
+        state = self._open().state
         entry = state.entry_point(name)
 
         def joined(first: Siblings[Stream]) -> Stream:
@@ -125,7 +133,7 @@ class Stream:
 
     def _run(self, inputs: Inputs, wanted: Sequence[int], out: Sequence[Array | None] | None) -> list[Array]:
         with self._lock:
-            execution, fed = self._open()[1], self._carried.outputs
+            execution, fed = self._open().execution, self._carried.outputs
             arrays, needed = self._with_feedback(inputs), tuple(sorted({*wanted, *fed}))
             if out is None:
                 results = dict(zip(needed, self._executor(needed, self._carried.given_up).execute(execution, arrays)))
@@ -152,7 +160,7 @@ class Stream:
     def observe(self, inputs: Inputs, observer: Observer) -> list[Array]:
         """A run, one operation at a time, that shows `observer` each with its inputs and outputs."""
         with self._lock:
-            execution = self._open()[1]
+            execution = self._open().execution
             results = execution.observed_by(observer).call(execution.model.main, self._with_feedback(inputs))
             self._carried.keep(results)
             return results
@@ -172,13 +180,13 @@ class Stream:
 
     def arena_bytes(self) -> dict[str, int]:
         """How much is set aside for tensors so far, by the name of the memory."""
-        return arena_bytes(self._open()[1])
+        return arena_bytes(self._open().execution)
 
     def close(self) -> None:
         """Wait for a run that is in progress, then give up the stream's memory. A loop that goes on is stopped."""
         self._siblings.close()
         if running := self._running:
-            stop_loops_soon(running[1])
+            stop_loops_soon(running.execution)
         with self._lock:
             self._pruned.clear()
             self._running = self._shortcut = None
@@ -194,19 +202,19 @@ class Stream:
 
     def reset(self) -> None:
         with self._lock:
-            self._open()[2].reset()
+            self._open().state.reset()
 
     def save(self) -> dict[str, Array]:
         """A copy of the state."""
         with self._lock:
-            return self._open()[2].save()
+            return self._open().state.save()
 
     def restore(self, state: Mapping[str, ArrayLike]) -> None:
         """Go on from what save() returned, in any stream of the same model and feedback."""
         with self._lock:
-            self._open()[2].restore(state)
+            self._open().state.restore(state)
 
-    def _open(self) -> tuple[IExecutor, Execution, State]:
+    def _open(self) -> _Running:
         if self._running is None:
             raise OnertError("this Session is closed, or this stream of it; make a new one")
         return self._running

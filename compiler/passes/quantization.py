@@ -6,14 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from onert_py.compiler.passes.building import (
-    copy_of,
-    inverse,
-    is_activation,
-    permutation_of,
-    rank_of,
-    transposed,
-)
+from onert_py.compiler.passes.building import copy_of, inverse, is_activation, permutation_of, rank_of, transposed
 from onert_py.ir import FLOAT32, Array, Element, Links, Node, Op, Operand
 from onert_py.ops.conversion import Dequantize, Quantize
 from onert_py.ops.convolution import Weighted

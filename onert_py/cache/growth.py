@@ -83,10 +83,9 @@ def _in_stores(stores: Stores, fields: Fields, arrays: Sequence[Array]) -> list[
     """Large ones that planning has made get a store of their own."""
     large = [at for at, x in enumerate(arrays) if x.nbytes >= _LEAST_STORED_BYTES and not is_mapped(x)]
     holders = [stores.holder_of(x) if is_mapped(x) else None for x in arrays]
+    contents = [arrays[at].reshape(-1).view(np.uint8) for at in large]
     with suppress(OSError):
-        for at, piece in zip(
-            large, stores.keep([arrays[at].reshape(-1).view(np.uint8) for at in large]) if large else ()
-        ):
+        for at, piece in zip(large, stores.keep(contents) if contents else ()):
             holders[at] = piece, piece.offset
     pieces = [*map(tuple, fields["reads"]), *(holder[0] for holder in holders if holder)]
     fields["reads"] = list(dict.fromkeys(pieces))

@@ -35,4 +35,4 @@ def backends_of(session):
 
 
 def execution_of(session):
-    return session.default_stream._open()[1]
+    return session.default_stream._open().execution

@@ -57,6 +57,16 @@ class _Measured:
     alone: _Noise | None = None
     """With the layer's inputs taken from the float model."""
 
+    def report(self) -> Report:
+        return {
+            "name": self.tensor.name,
+            "op": self.tensor.op,
+            "type": str(self.tensor.element.dtype),
+            "shape": list(self.shape or ()),
+            "snr_db": self.so_far.decibels(),
+            "alone_db": self.alone and self.alone.decibels(),
+        }
+
 
 class _Answer:
     """One of the final outputs."""
@@ -174,17 +184,7 @@ class NoiseMeter:
                 each.alone.add(each.tensor.real(results[each.tensor.key]), right)
 
     def report(self) -> Report:
-        tensors = [
-            {
-                "name": each.tensor.name,
-                "op": each.tensor.op,
-                "type": str(each.tensor.element.dtype),
-                "shape": list(each.shape),
-            }
-            | {"snr_db": each.so_far.decibels(), "alone_db": each.alone and each.alone.decibels()}
-            for each in self._shared
-            if each.shape is not None
-        ]
+        tensors = [each.report() for each in self._shared if each.shape is not None]
         unshared = "The models share no tensor by name, so only their outputs are compared."
         remarks = self.remarks if tensors else [unshared]
         return {"outputs": [answer.report() for answer in self._answers], "tensors": tensors, "remarks": remarks}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import time
 from argparse import ArgumentParser, Namespace
@@ -10,24 +9,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from onert_py.errors import ExecutionError, InputError, OptionError
+from onert_py.errors import ExecutionError, OptionError
 from onert_py.exec.profile import Profile
 from onert_py.ir import Array
 from onert_py.loaders import Request, load
 from onert_py.options import environment_config
 from onert_py.session import Session
-from onert_py.tools.arguments import (
-    add_session_arguments,
-    backend_options,
-    open_session,
-    shape_list,
-    size_list,
-    whole_number,
-)
+from onert_py.tools.arguments import add_session_arguments, backend_options, open_session, shape_list, whole_number
 from onert_py.tools.bench.timing import statistics
 from onert_py.tools.io import tensor_files
+from onert_py.tools.io.dumps import add_dump_arguments, dump_files
 from onert_py.tools.io.files import destination, reading, write_files
 from onert_py.tools.io.frames import add_camera_arguments, camera_of
 from onert_py.tools.io.inputs import Feed, add_input_arguments, random_feed, read_feeds
@@ -57,14 +48,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     flag("--shape_run", type=shapes, metavar="JSON", help="as --shape_prepare, and wins over it")
     add_camera_arguments(parser)
 
-    flag = parser.add_argument_group("outputs").add_argument
+    group = parser.add_argument_group("outputs")
+    flag = group.add_argument
     flag("--labels", type=Path, metavar="FILE", help="the names of the classes, one on each line (the model's)")
     flag("--top", type=whole_number(1), metavar="N", help="print the N best classes (5 if there are labels)")
-    flag("-d", "--dump", type=destination, metavar="FILE", help="write the outputs as .npy, .npz or else HDF5")
-    flag("--dump:raw", dest="dump_raw", type=Path, metavar="P", help="write the outputs to P.0, P.1, ...")
-    flag("--dump_input:raw", dest="dump_input", type=Path, metavar="P", help="write the inputs likewise")
-    flag("--output_shape", type=shape_list, default={}, metavar="JSON", help="the shapes to dump the outputs in")
-    flag("--output_sizes", type=size_list, default={}, metavar="JSON", help="limits in bytes, as in '[0, 40]'")
+    add_dump_arguments(group)
 
     flag = parser.add_argument_group("measuring").add_argument
     flag("-r", "--num_runs", type=whole_number(1), default=1, metavar="N", help="timed runs (1)")
@@ -119,7 +107,7 @@ def execute(args: Namespace) -> Report:
     if args.check:
         expected = tensor_files.with_booleans(read_case(args.model, EXPECTED), session.outputs)
         report |= check_case(runs.outputs[0], expected)
-    files = _dumps(args, session, runs) | _profile(args, session, runs.feeds[0], report)
+    files = dump_files(args, session.outputs, runs.feeds, runs.outputs) | _profile(args, session, runs.feeds[0], report)
     write_files(files | (csv_file(report) if args.write_report else {}))
     return report
 
@@ -220,34 +208,6 @@ class _Memory:
 
     def growth(self) -> Report:
         return memory_growth(self._start or {}, self._phases)
-
-
-def _dumps(args: Namespace, session: Session, runs: _Runs) -> dict[Path, bytes]:
-    outputs = _stacked(runs.outputs) if args.dump or args.dump_raw else runs.outputs[0]
-    if (last := max([*args.output_sizes, *args.output_shape], default=-1)) >= len(outputs):
-        raise OptionError(f"there is no output {last}; the model has {len(outputs)}, counted from 0")
-    for at, size in args.output_sizes.items():
-        if outputs[at].nbytes > size:
-            raise OptionError(f"output {at} has {outputs[at].nbytes} bytes, but --output_sizes allows {size}")
-    for at, shape in args.output_shape.items():
-        if outputs[at].size != math.prod(shape):
-            raise OptionError(f"output {at} is {list(outputs[at].shape)}, so --output_shape cannot make it {shape}")
-    files = {}
-    if args.dump:
-        shaped = [array.reshape(args.output_shape.get(at, array.shape)) for at, array in enumerate(outputs)]
-        files[args.dump] = tensor_files.dump_content(args.dump, [info.name for info in session.outputs], shaped)
-    if args.dump_raw:
-        files |= tensor_files.raw_files(args.dump_raw, outputs)
-    if args.dump_input:
-        files |= tensor_files.raw_files(args.dump_input, _stacked(runs.feeds))
-    return files
-
-
-def _stacked(windows: Sequence[list[Array]]) -> list[Array]:
-    """The windows of a sound, or the files of a folder, along a new first axis."""
-    if len({tuple(array.shape for array in window) for window in windows}) > 1:
-        raise InputError("the windows or files give arrays of different shapes, so they cannot be dumped as one")
-    return windows[0] if len(windows) == 1 else [np.stack(arrays) for arrays in zip(*windows)]
 
 
 def _profile(args: Namespace, session: Session, feed: Feed, report: Report) -> dict[Path, bytes]:

@@ -17,15 +17,7 @@ from onert_py.backends.cpu.kernels.formula import BoundFormula
 from onert_py.backends.cpu.planning.maps import copier, map_calls
 from onert_py.backends.cpu.planning.spans import Span, in_pieces
 from onert_py.backends.cpu.planning.views import View
-from onert_py.backends.cpu.runtime.plan import (
-    Constant,
-    Let,
-    Plan,
-    Ref,
-    Task,
-    repeated,
-    when,
-)
+from onert_py.backends.cpu.runtime.plan import Constant, Let, Plan, Ref, Task, repeated, when
 from onert_py.ir import Shape
 from onert_py.ir.dims import MAX_EXTENT, clamped, is_fixed, maximum, minimum, same, symbol
 from onert_py.ops.convolution import FullyConnected

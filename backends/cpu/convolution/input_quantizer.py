@@ -15,16 +15,9 @@ from onert_py.backends.cpu.machine import Machine
 from onert_py.backends.cpu.planning.maps import map_tasks
 from onert_py.backends.cpu.planning.row_passes import Recordings, RowPasses, Rows
 from onert_py.backends.cpu.planning.views import View
-from onert_py.backends.cpu.runtime.plan import (
-    Plan,
-    Ref,
-    Temporary,
-)
+from onert_py.backends.cpu.runtime.plan import Plan, Ref, Temporary
 from onert_py.ir import FLOAT32, Element, Op, Shape
-from onert_py.ir.dims import (
-    bounds,
-    common_factor,
-)
+from onert_py.ir.dims import bounds, common_factor
 from onert_py.ir.size_class import typical
 from onert_py.ops.convolution import FullyConnected
 from onert_py.ops.dynamic_range import DynamicRange

@@ -17,12 +17,7 @@ from onert_py.backends.cpu.kernels.tiled import Tiled, TileFields
 from onert_py.backends.cpu.planning.tables import tabulated
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import (
-    Constant,
-    Plan,
-    Ref,
-    Temporary,
-)
+from onert_py.backends.cpu.runtime.plan import Constant, Plan, Ref, Temporary
 from onert_py.backends.cpu.target import Target
 from onert_py.ir import Node, Shape
 from onert_py.ir.dims import is_fixed

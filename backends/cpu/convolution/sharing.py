@@ -9,12 +9,7 @@ from typing import NamedTuple
 from onert_py.backends.cpu.convolution.bands import BandEmitter, Bands, Chain
 from onert_py.backends.cpu.machine import BYTES_PER_CYCLE, Machine
 from onert_py.backends.cpu.planning.spans import Span, forked, part_of, parts, shared_out
-from onert_py.backends.cpu.runtime.plan import (
-    Plan,
-    Task,
-    repeated,
-    when,
-)
+from onert_py.backends.cpu.runtime.plan import Plan, Task, repeated, when
 from onert_py.ir.dims import is_fixed, maximum, minimum, reaches, same
 from onert_py.support.integers import ceil_div, round_up
 

@@ -14,25 +14,10 @@ from onert_py.backends.cpu.kernels.formula import BoundFormula
 from onert_py.backends.cpu.kernels.tiled import Tiled, TileFields
 from onert_py.backends.cpu.planning.spans import chosen, fitting
 from onert_py.backends.cpu.planning.views import View
-from onert_py.backends.cpu.runtime.plan import (
-    Call,
-    Choice,
-    KernelSpec,
-    Plan,
-    Ref,
-    Task,
-    when,
-)
+from onert_py.backends.cpu.runtime.plan import Call, Choice, KernelSpec, Plan, Ref, Task, when
 from onert_py.backends.cpu.target import Target
 from onert_py.ir import Node, Shape
-from onert_py.ir.dims import (
-    bounds,
-    common_factor,
-    is_fixed,
-    minimum,
-    reaches,
-    same,
-)
+from onert_py.ir.dims import bounds, common_factor, is_fixed, minimum, reaches, same
 from onert_py.ops.convolution import FullyConnected
 from onert_py.ops.window import Window
 from onert_py.support.integers import ceil_div, power_of_two_below

@@ -23,12 +23,7 @@ from onert_py.backends.cpu.kernels.winograd import (
 )
 from onert_py.backends.cpu.planning.spans import chosen
 from onert_py.backends.cpu.planning.views import View
-from onert_py.backends.cpu.runtime.plan import (
-    Call,
-    Constant,
-    Ref,
-    Task,
-)
+from onert_py.backends.cpu.runtime.plan import Call, Constant, Ref, Task
 from onert_py.backends.cpu.target import Target
 from onert_py.exec import HOST
 from onert_py.ir import DYNAMIC, FLOAT32, Node

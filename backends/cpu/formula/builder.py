@@ -7,12 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from onert_py.backends.cpu.codegen import fixed_point
-from onert_py.backends.cpu.codegen.arithmetic import (
-    COMPLEX_OPS,
-    FLOAT_OPS,
-    PARTIAL_INTEGER_OPS,
-    small_power,
-)
+from onert_py.backends.cpu.codegen.arithmetic import COMPLEX_OPS, FLOAT_OPS, PARTIAL_INTEGER_OPS, small_power
 from onert_py.backends.cpu.codegen.half import to_half
 from onert_py.backends.cpu.codegen.values import F16, F32, I32, I64, Type, Value
 from onert_py.backends.cpu.codegen.vectors import gather, held_table, look_up

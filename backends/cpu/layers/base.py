@@ -10,13 +10,7 @@ from onert_py.backends.cpu.machine import Machine
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import NotNative, require
 from onert_py.backends.cpu.runtime.launch import Launch
-from onert_py.backends.cpu.runtime.plan import (
-    Constant,
-    Guard,
-    Plan,
-    Ref,
-    Temporary,
-)
+from onert_py.backends.cpu.runtime.plan import Constant, Guard, Plan, Ref, Temporary
 from onert_py.backends.reference import ReferenceLayer
 from onert_py.exec import Frame, IFunction, NopFunction
 from onert_py.ir import Node, Op, Operand, Shape

@@ -25,10 +25,7 @@ from onert_py.backends.cpu.formula.tensor_values import converter
 from onert_py.backends.cpu.layers.base import NativeLayer
 from onert_py.backends.cpu.planning.views import View, merged
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import (
-    Plan,
-    Ref,
-)
+from onert_py.backends.cpu.runtime.plan import Plan, Ref
 from onert_py.ir import Element, Node, Op, Operand
 from onert_py.ir.dims import minimum, same
 from onert_py.ir.shapes import Tensors

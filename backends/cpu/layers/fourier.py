@@ -15,12 +15,7 @@ from onert_py.backends.cpu.planning.maps import map_calls
 from onert_py.backends.cpu.planning.spans import Span, in_pieces, shared_out
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import (
-    Constant,
-    Plan,
-    Ref,
-    Task,
-)
+from onert_py.backends.cpu.runtime.plan import Constant, Plan, Ref, Task
 from onert_py.ir import Array, Element, Node, Op
 from onert_py.ir.dims import minimum
 from onert_py.ir.shapes import Tensors

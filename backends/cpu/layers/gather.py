@@ -19,15 +19,7 @@ from onert_py.backends.cpu.planning.spans import Span, shared_out
 from onert_py.backends.cpu.planning.tables import tabulated
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import (
-    Call,
-    Constant,
-    Plan,
-    Ref,
-    Task,
-    Temporary,
-    repeated,
-)
+from onert_py.backends.cpu.runtime.plan import Call, Constant, Plan, Ref, Task, Temporary, repeated
 from onert_py.ir import Array, Node, Op, Operand, Shape, Tensor
 from onert_py.ir.dims import is_fixed, same
 from onert_py.ir.regions import dense_strides

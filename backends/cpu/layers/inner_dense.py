@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from onert_py.backends.cpu.layers.convolution import FullyConnectedLayer
 from onert_py.backends.cpu.machine import Machine
-from onert_py.backends.cpu.runtime.plan import (
-    Plan,
-    Ref,
-    Task,
-)
+from onert_py.backends.cpu.runtime.plan import Plan, Ref, Task
 from onert_py.ir import DYNAMIC, Array, Element, Node, Operand, Tensor
 from onert_py.ir.quantization import Quantization
 from onert_py.ir.shapes import Tensors

@@ -26,10 +26,7 @@ from onert_py.backends.cpu.layers.recurrent import (
 )
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import (
-    Plan,
-    Task,
-)
+from onert_py.backends.cpu.runtime.plan import Plan, Task
 from onert_py.ir import FLOAT32, INT32, Array, Element, Node, Operand, Shape
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.convolution import FullyConnected

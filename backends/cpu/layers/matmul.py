@@ -21,14 +21,7 @@ from onert_py.backends.cpu.planning.maps import map_calls
 from onert_py.backends.cpu.planning.spans import Span, chosen, fitting, shared_out
 from onert_py.backends.cpu.planning.views import View, unravelled
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import (
-    Call,
-    Plan,
-    Ref,
-    Task,
-    repeated,
-    when,
-)
+from onert_py.backends.cpu.runtime.plan import Call, Plan, Ref, Task, repeated, when
 from onert_py.backends.cpu.target import Target
 from onert_py.ir import FLOAT32, INT32, Element, Node, Operand, Shape
 from onert_py.ir.dims import bounds, is_fixed, minimum, reaches, same

@@ -13,12 +13,7 @@ from onert_py.backends.cpu.planning.maps import axis_to_share, copier, map_tasks
 from onert_py.backends.cpu.planning.spans import Span, shared_out
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import (
-    Plan,
-    Ref,
-    Task,
-    Variable,
-)
+from onert_py.backends.cpu.runtime.plan import Plan, Ref, Task, Variable
 from onert_py.exec.copies import Copy, copies_of
 from onert_py.ir import Node, Operand, Shape
 from onert_py.ir.dims import maximum, minimum, same

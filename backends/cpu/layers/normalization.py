@@ -13,9 +13,7 @@ from onert_py.backends.cpu.kernels.formula import Expr
 from onert_py.backends.cpu.layers.base import NativeLayer, OpType
 from onert_py.backends.cpu.planning.row_passes import AxisPasses, Recordings, Rows
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import (
-    Plan,
-)
+from onert_py.backends.cpu.runtime.plan import Plan
 from onert_py.ir import FLOAT32, Node, Op
 from onert_py.ir.dims import is_fixed
 from onert_py.ir.shapes import Tensors
@@ -46,19 +44,16 @@ class NormalizeLayer(_FloatLayer[Normalize]):
             combine for at, combine in ((1, Value.__mul__), (2, Value.__add__)) if self.node.optional_input(at)
         ]
 
+        def averaged(total: TensorValue, *divisors: TensorValue) -> TensorValue:
+            return TensorValue(FLOAT32, rows.averaged(total.wide, *divisors))
+
         def mean(x: Rows) -> Rows:
-            total = rows.fold("Sum", F32, TensorValue.value, x)
-            return rows.map(
-                lambda total, *n: TensorValue(FLOAT32, rows.averaged(total.wide, *n)), total, *rows.divisors()
-            )
+            return rows.map(averaged, rows.fold("Sum", F32, TensorValue.value, x), *rows.divisors())
 
         def inverse_deviation(total: TensorValue, *divisors: TensorValue) -> TensorValue:
-            return TensorValue(
-                FLOAT32,
-                (rows.averaged(total.wide, *divisors) + total.wide.recorder.constant(op.epsilon, np.float32)).apply(
-                    rsqrt
-                ),
-            )
+            variance = rows.averaged(total.wide, *divisors)
+            epsilon = total.wide.recorder.constant(op.epsilon, np.float32)
+            return TensorValue(FLOAT32, (variance + epsilon).apply(rsqrt))
 
         def normalized(x: TensorValue, inverse: TensorValue, *others: TensorValue) -> TensorValue:
             term = (x.wide - others[-1].wide if op.centered else x.wide) * inverse.wide

@@ -18,13 +18,7 @@ from onert_py.backends.cpu.planning.copies import copy_tasks
 from onert_py.backends.cpu.planning.maps import map_calls
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import (
-    Plan,
-    Ref,
-    Task,
-    Temporary,
-    repeated,
-)
+from onert_py.backends.cpu.runtime.plan import Plan, Ref, Task, Temporary, repeated
 from onert_py.ir import FLOAT32, Element, Node, Operand, Shape
 from onert_py.ir.dims import same
 from onert_py.ir.shapes import Tensors

@@ -19,10 +19,7 @@ from onert_py.backends.cpu.planning.row_passes import AxisPasses, count_ref
 from onert_py.backends.cpu.planning.spans import Span, chosen, forked, parts, shared_out
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import (
-    Plan,
-    Task,
-)
+from onert_py.backends.cpu.runtime.plan import Plan, Task
 from onert_py.ir import FLOAT32, INT32, INT64, Node
 from onert_py.ir.dims import is_fixed, same
 from onert_py.ir.shapes import Tensors

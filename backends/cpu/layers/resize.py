@@ -18,12 +18,7 @@ from onert_py.backends.cpu.planning.spans import Span, shared_out
 from onert_py.backends.cpu.planning.tables import tabulated
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import (
-    Call,
-    Plan,
-    Ref,
-    Task,
-)
+from onert_py.backends.cpu.runtime.plan import Call, Plan, Ref, Task
 from onert_py.ir import Array, Element, Node, Operand
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.resize import ResizeBilinear, ResizeNearest

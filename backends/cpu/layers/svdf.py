@@ -15,12 +15,7 @@ from onert_py.backends.cpu.planning.copies import copy_tasks
 from onert_py.backends.cpu.planning.row_passes import RowPasses
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import (
-    Constant,
-    Plan,
-    Ref,
-    Temporary,
-)
+from onert_py.backends.cpu.runtime.plan import Constant, Plan, Ref, Temporary
 from onert_py.ir import FLOAT32, INT32, Array, Node
 from onert_py.ir.dims import is_fixed
 from onert_py.ir.shapes import Tensors

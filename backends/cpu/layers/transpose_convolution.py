@@ -17,12 +17,7 @@ from onert_py.backends.cpu.planning.maps import copier, map_calls, map_cycles
 from onert_py.backends.cpu.planning.spans import Span, shared_out
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
-from onert_py.backends.cpu.runtime.plan import (
-    Plan,
-    Task,
-    Temporary,
-    repeated,
-)
+from onert_py.backends.cpu.runtime.plan import Plan, Task, Temporary, repeated
 from onert_py.ir import Array, Element, Node, Operand, Shape
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.convolution import Conv, TransposeConv

@@ -9,13 +9,7 @@ from onert_py.backends.cpu.machine import Machine
 from onert_py.backends.cpu.planning.maps import copier, map_calls, map_tasks, narrowed
 from onert_py.backends.cpu.planning.spans import Span, shared_out
 from onert_py.backends.cpu.planning.views import View, merged
-from onert_py.backends.cpu.runtime.plan import (
-    Call,
-    Ref,
-    Task,
-    nested,
-    when,
-)
+from onert_py.backends.cpu.runtime.plan import Call, Ref, Task, nested, when
 from onert_py.backends.cpu.target import Target
 from onert_py.ir import Shape, Tensor
 from onert_py.ir.dims import bounds, is_fixed, minimum, reaches, same

@@ -12,15 +12,7 @@ from onert_py.backends.cpu.kernels.formula import BoundFormula, Formula, Recorde
 from onert_py.backends.cpu.machine import Machine
 from onert_py.backends.cpu.planning.spans import Span, chosen, fitting, shared_out
 from onert_py.backends.cpu.planning.views import View, merged, merged_axes
-from onert_py.backends.cpu.runtime.plan import (
-    Call,
-    Choice,
-    KernelSpec,
-    Ref,
-    Task,
-    nested,
-    when,
-)
+from onert_py.backends.cpu.runtime.plan import Call, Choice, KernelSpec, Ref, Task, nested, when
 from onert_py.backends.cpu.target import Target
 from onert_py.ir import Shape
 from onert_py.ir.dims import bounds, is_fixed, minimum, same

@@ -17,14 +17,7 @@ from onert_py.backends.cpu.planning.copies import copy_tasks
 from onert_py.backends.cpu.planning.maps import map_calls, map_cycles
 from onert_py.backends.cpu.planning.spans import Span, in_pieces, shared_out
 from onert_py.backends.cpu.planning.views import View, merged
-from onert_py.backends.cpu.runtime.plan import (
-    Call,
-    Constant,
-    Plan,
-    Ref,
-    Task,
-    Temporary,
-)
+from onert_py.backends.cpu.runtime.plan import Call, Constant, Plan, Ref, Task, Temporary
 from onert_py.ir import INT64, Element, Shape, Tensor
 from onert_py.ir.dims import bounds, clamped, is_fixed, maximum, same
 from onert_py.support.integers import ceil_div, power_of_two_above

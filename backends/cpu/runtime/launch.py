@@ -10,17 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from onert_py.backends.cpu.runtime.code import CodeLibrary
-from onert_py.backends.cpu.runtime.plan import (
-    Constant,
-    KernelSpec,
-    Leave,
-    Let,
-    Plan,
-    Task,
-    Temporary,
-    Variable,
-    When,
-)
+from onert_py.backends.cpu.runtime.plan import Constant, KernelSpec, Leave, Let, Plan, Task, Temporary, Variable, When
 from onert_py.backends.cpu.runtime.pool import Leader, ThreadPool, temporaries_of
 from onert_py.backends.cpu.runtime.runner import RESUME, STATUS
 from onert_py.backends.cpu.runtime.table import REGISTERS, LaunchTable

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -141,7 +141,21 @@ class Reader:
             return result
 
         inputs = vector(table, "Inputs")
-        graph = Graph(name=text(table.Name()))
+        graph = Graph(name=text(table.Name()), nodes=self._nodes(table, operand, variables))
+        if not self.unsupported:
+            graph.inputs = [operand(at) for at in inputs]
+            graph.outputs = [operand(at) for at in vector(table, "Outputs")]
+        for position, output in enumerate(graph.outputs):
+            if output in variables:
+                graph.outputs[position] = replace(output)
+                graph.nodes.append(Node(variables[output], [], [graph.outputs[position]]))
+        return graph
+
+    def _nodes(
+        self, table: Any, operand: Callable[[int], Operand], variables: dict[Operand, ReadVariable]
+    ) -> list[Node]:
+        """Unsupported operators are noted, so that one error can list them all."""
+        nodes: list[Node] = []
         for position in range(table.OperatorsLength()):
             entry = table.Operators(position)
             code, converter = self._converter(entry)
@@ -163,17 +177,10 @@ class Reader:
                     custom_options=self._custom_options(entry),
                     variables=variables,
                 )
-                graph.nodes += self._convert(operator, converter)
+                nodes += self._convert(operator, converter)
             except UnsupportedError as error:
                 self.unsupported[f"{code} with {error}"] = None
-        if not self.unsupported:
-            graph.inputs = [operand(at) for at in inputs]
-            graph.outputs = [operand(at) for at in vector(table, "Outputs")]
-        for position, output in enumerate(graph.outputs):
-            if output in variables:
-                graph.outputs[position] = replace(output)
-                graph.nodes.append(Node(variables[output], [], [graph.outputs[position]]))
-        return graph
+        return nodes
 
     def _convert(self, operator: Operator, converter: Converter) -> list[Node]:
         try:
