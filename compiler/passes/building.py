@@ -17,7 +17,7 @@ def integers(values: Iterable[int]) -> Operand:
 
 
 def constant_integers(operand: Operand | None) -> Shape | None:
-    return operand.tensor.ints() if operand and operand.is_constant else None
+    return operand.tensor.ints() if operand and operand.is_constant and operand.element.dtype.kind in "iu" else None
 
 
 def tensors_of(constants: Iterable[Operand | None]) -> list[Tensor | None]:

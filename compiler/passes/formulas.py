@@ -34,10 +34,11 @@ def _is_hard_sigmoid(node: Node) -> bool:
 
 
 def _adds_last_axis(node: Node) -> bool:
-    axes, shape = constant_integers(node.optional_input(1)), node.input(0).shape
     if isinstance(node.op, ExpandDims):
-        return axes in ((-1,), (rank_of(node.output) - 1,))
-    return isinstance(node.op, Reshape) and shape is not None and min(shape, default=1) > 0 and axes == (*shape, 1)
+        return constant_integers(node.input(1)) in ((-1,), (rank_of(node.output) - 1,))
+    if not isinstance(node.op, Reshape) or (shape := node.input(0).shape) is None:
+        return False
+    return min(shape, default=1) > 0 and constant_integers(node.optional_input(1)) == (*shape, 1)
 
 
 def _is_row_mean(node: Node, keep_dims: bool = True) -> bool:

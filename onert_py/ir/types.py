@@ -139,6 +139,12 @@ class Tensor:
             raise ValueError(f"axis {axis} does not exist in a tensor of shape {list(self.shape)}")
         return axis % self.rank
 
+    def distinct_axes(self, axes: Sequence[int]) -> list[int]:
+        places = list(map(self.axis, axes))
+        if len(set(places)) < len(places):
+            raise ValueError(f"{list(axes)} names an axis twice")
+        return places
+
     def ints(self) -> tuple[int, ...]:
         return whole_numbers(self.data.flat)
 

@@ -165,7 +165,7 @@ class Resample(Op):
     def plan(
         self, x: Tensor, region: Tensor | None = None, scales: Tensor | None = None, sizes: Tensor | None = None
     ) -> list[Axis]:
-        places = [x.axis(axis) for axis in self.axes or range(x.rank)]
+        places = x.distinct_axes(self.axes or range(x.rank))
         extents = [x.shape[at] for at in places]
         given = sizes if sizes and sizes.size else scales
         if not given or given.size != len(places) or not all(map(_is_amount, given.data.flat)):

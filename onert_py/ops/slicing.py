@@ -39,10 +39,10 @@ class Slice(Movement):
     def _index(
         self, x: Tensor, starts: Tensor, ends: Tensor, axes: Tensor | None = None, steps: Tensor | None = None
     ) -> list[slice]:
-        places = [x.axis(axis) for axis in (axes.ints() if axes else range(starts.size))]
+        places = x.distinct_axes(axes.ints() if axes else range(starts.size))
         strides = steps.ints() if steps else (1,) * starts.size
-        if not starts.size == ends.size == len(strides) == len(places) == len(set(places)):
-            raise ValueError("it needs one start, end and step for each axis, and no axis twice")
+        if not starts.size == ends.size == len(strides) == len(places):
+            raise ValueError("it needs one start, end and step for each axis")
         index = [_WHOLE] * x.rank
         for axis, start, end, step in zip(places, starts.ints(), ends.ints(), strides):
             extent = x.shape[axis]
@@ -104,12 +104,11 @@ class Reverse(Movement):
     computes_dims = True
 
     def infer(self, x: Tensor, axes: Tensor) -> Shape:
-        if len({x.axis(axis) for axis in axes.ints()}) != axes.size:
-            raise ValueError(f"{list(axes.ints())} names an axis twice")
+        x.distinct_axes(axes.ints())
         return x.shape
 
     def moves(self, outputs: list[Array], x: Tensor, axes: Tensor) -> Iterator[Move]:
-        flipped = {x.axis(axis) for axis in axes.ints()}
+        flipped = x.distinct_axes(axes.ints())
         yield outputs[0], indexed(x.data, [_BACKWARDS if axis in flipped else _WHOLE for axis in range(x.rank)])
 
 

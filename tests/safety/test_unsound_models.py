@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from flatbuffers import flexbuffers
 
-from onert_py import ModelError, Session
+from onert_py import ModelError, OnertError, Session
 from onert_py.ir import FLOAT32, Graph, Node, Operand
 from onert_py.ir.verifier import verify
 from onert_py.ops.matmul import Einsum
@@ -14,7 +14,7 @@ from onert_py.ops.movement import Concat, Pad
 from onert_py.ops.slicing import Slice
 from tests.support.cases import assert_same, one_op
 from tests.support.models import ModelBuilder, T, const
-from tests.support.onnx_text import session_of
+from tests.support.onnx_text import assert_matches_onnx_runtime, session_of
 from tests.support.opencl import working_device
 from tests.support.oracles import litert
 
@@ -59,6 +59,20 @@ def test_a_mean_from_quantized_to_plain_integers_is_the_same_everywhere():
 def test_an_attribute_is_checked_before_it_sizes_anything(node, message):
     with pytest.raises(ModelError, match=message):
         session_of(f"g (float[1, 1, 1] x, float[1, 4, 1] w) => (float y) {{ y = {node} }}")
+
+
+@pytest.mark.parametrize("backend", ["reference", "cpu"])
+@pytest.mark.parametrize("node", ["Resize<axes = [1, -1]>(x, , , n)", "Slice(x, n, n, axes)"])
+def test_an_axis_cannot_be_named_twice(node, backend):
+    constants = "<int64[2] n = {1, 3}, int64[2] axes = {1, -1}>"
+    with pytest.raises(OnertError, match=r"\[1, -1\] names an axis twice"):
+        session_of(f"g (float[2, 4] x) => (float[a, b] y) {constants} {{ y = {node} }}", backend).run([np.ones((2, 4))])
+
+
+@pytest.mark.parametrize("value", ["inf", "nan"])
+def test_a_pattern_does_not_read_a_float_constant_as_axes(value):
+    text = f"g (float[2] x) => (float[2] y) <float c = {{{value}}}> {{ s = Add(x, c) r = Sqrt(s) y = Div(x, r) }}"
+    assert_matches_onnx_runtime(text, [[[1, 2]]], "cpu")
 
 
 @pytest.mark.parametrize("scale", [2.0**14, 2.0**20, 2.0**31, 2.0**32, 1e30])

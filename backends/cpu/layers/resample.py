@@ -53,7 +53,7 @@ class ResampleLayer(NativeLayer[Resample]):
         return sorted(at for at in named if scales or not is_exact or not same(x.shape[at], out.shape[at]))
 
     def _named_axes(self, x: Tensor) -> list[int]:
-        return [x.axis(axis) for axis in self.op.axes or range(x.rank)]
+        return x.distinct_axes(self.op.axes or range(x.rank))
 
     def _table(self, plan: Plan, tensors: Tensors, axis: int) -> Ref:
         inputs = tensors.inputs_of(self.node)
