@@ -83,11 +83,15 @@ def post_process(speller: Speller, op: DetectionPostProcess, codes: Term, scores
     return [*(x.reshape(*shape) for x, shape in zip(padded, op.output_shapes)), is_found.cast(FLOAT32).reduce("Sum", 0)]
 
 
+def _floats(x: Term) -> Term:
+    return x.real().cast(FLOAT32)
+
+
 def _decoded(speller: Speller, op: DetectionPostProcess, codes: Term, anchors: Term) -> Term:
     """As [anchors, 4]. The arithmetic has a row for each of the four numbers, which suits vectors."""
-    steps = codes.reshape(*codes.shape[1:]).part(1, 0, 4).transpose((1, 0)).real()
+    steps = _floats(codes.reshape(*codes.shape[1:]).part(1, 0, 4).transpose((1, 0)))
     steps = steps / speller.constant(op.scales, FLOAT32).with_axes(1)
-    priors = anchors.real().transpose((1, 0))
+    priors = _floats(anchors).transpose((1, 0))
     centres = steps.part(0, 0, 2) * priors.part(0, 2) + priors.part(0, 0, 2)
     halves = steps.part(0, 2).unary("Exp") * (priors.part(0, 2) * 0.5)
     return speller.concat([centres - halves, centres + halves], 0).transpose((1, 0))
@@ -107,14 +111,14 @@ def _top(speller: Speller, values: Term, count: int) -> list[Term]:
 
 
 def _of_best_classes(speller: Speller, op: DetectionPostProcess, corners: Term, scores: Term) -> _Detections:
-    best = scores.reduce("Max", 1).real().with_axes(0)
+    best = _floats(scores.reduce("Max", 1)).with_axes(0)
     anchors = _suppressed(speller, op, corners, best, op.max_detections).reshape(-1)
     values, labels = _top(speller, scores.take(anchors.at_least(0)), op.classes_per_detection)
-    return _Detections(anchors, labels, values.real())
+    return _Detections(anchors, labels, _floats(values))
 
 
 def _of_each_class(speller: Speller, op: DetectionPostProcess, corners: Term, scores: Term) -> _Detections:
-    by_class = scores.transpose((1, 0)).real()
+    by_class = _floats(scores.transpose((1, 0)))
     most = min(op.max_detections, op.detections_per_class or 0)
     anchors = _suppressed(speller, op, corners, by_class, most)
     values = speller.apply(GatherElements(1), by_class, anchors.at_least(0)).where(anchors >= 0, math.nan)

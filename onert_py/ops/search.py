@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,10 @@ class TopK(Op):
     axis: int = -1
     largest: bool = True
     shape_inputs = (1,)
+
+    def check(self, inputs: Sequence[Element | None], out: Element) -> None:
+        if inputs[1] and inputs[1].dtype.kind not in "iu":
+            raise ValueError(f"k is {inputs[1]}, but must be an integer")
 
     def infer(self, x: Tensor, k: Tensor) -> list[Shape]:
         axis, count = x.axis(self.axis), k.data.item()

@@ -44,6 +44,8 @@ class SVDF(Op):
             assert state
             require_quantized(np.int8, x, features, out)
             require_quantized(np.int8 if state.dtype == np.int8 else np.int16, times, state)
+            if any(bias.dtype.kind not in "iu" for bias in inputs[4:] if bias):
+                raise ValueError("the bias of a quantized layer must hold integers")
 
     def infer(
         self, x: Tensor, features: Tensor, times: Tensor, state: Tensor, bias: Tensor | None = None

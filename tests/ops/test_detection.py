@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 import onert_py
+from tests.cases import detection
 from tests.cases.detection import detection_post_process
-from tests.support.cases import one_op
+from tests.support.cases import assert_same, one_op
 from tests.support.models import T, const
 
 
@@ -26,6 +27,21 @@ def test_a_score_that_is_not_a_number_hides_no_other_box(regular):
     scores[0, 17] = np.nan
     for got, wanted in zip(onert_py.Session(case.model).run([boxes, scores]), expected):
         np.testing.assert_allclose(got, wanted, atol=1e-6)
+
+
+@pytest.mark.parametrize("backend", ["reference", "cpu"])
+@pytest.mark.parametrize("regular", [False, True])
+def test_plain_integers_count_as_their_values(regular, backend, monkeypatch):
+    def case_of(dtype):
+        def whole(values, *_):
+            return T(values.shape, dtype), np.ceil(np.abs(values) * 9).astype(dtype)
+
+        monkeypatch.setattr(detection, "stored", whole)
+        return detection_post_process(np.random.default_rng(0), regular=regular, iou=1.0)
+
+    integers, floats = case_of(np.uint8), case_of(np.float32)
+    expected = onert_py.Session(floats.model, "reference").run(floats.inputs)
+    assert_same(onert_py.Session(integers.model, backend, strict=True).run(integers.inputs), expected, 1e-5)
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,12 @@ import pytest
 from flatbuffers import flexbuffers
 
 from onert_py import ModelError, OnertError, Session
-from onert_py.ir import FLOAT32, Graph, Node, Operand
+from onert_py.ir import FLOAT32, Element, Graph, Node, Operand, Quantization
 from onert_py.ir.verifier import verify
 from onert_py.ops.matmul import Einsum
 from onert_py.ops.movement import Concat, Pad
 from onert_py.ops.slicing import Slice
+from onert_py.ops.svdf import SVDF
 from tests.support.cases import assert_same, one_op
 from tests.support.models import ModelBuilder, T, const
 from tests.support.onnx_text import assert_matches_onnx_runtime, session_of
@@ -99,6 +100,17 @@ def test_sums_wrap_at_32_bits(backend):
     model = one_op(RNG, "FULLY_CONNECTED", [x, weights, bias], replace(x)).model
     inputs = [np.int8([[0], [1]])]
     assert_same(Session(model, backend, strict=True).run(inputs), litert(model)(inputs))
+
+
+def test_top_k_needs_an_integer_count():
+    with pytest.raises(ModelError, match="k is float32, but must be an integer"):
+        Session(one_op(RNG, "TOPK_V2", [T((5,)), const(2.0)], [T((2,)), T((2,), np.int32)]).model)
+
+
+def test_a_quantized_svdf_needs_an_integer_bias():
+    small, wide = (Element(np.dtype(dtype), Quantization.of(1.0)) for dtype in (np.int8, np.int16))
+    with pytest.raises(ValueError, match="must hold integers"):
+        SVDF(rank=1).check([small, small, wide, wide, FLOAT32], small)
 
 
 def test_quantize_needs_a_quantized_output():

@@ -12,7 +12,7 @@ from onert_py.backends.cpu.planning.spans import Span, shared_out
 from onert_py.backends.cpu.planning.views import View
 from onert_py.backends.cpu.refusal import require
 from onert_py.backends.cpu.runtime.plan import Call, Plan, Ref, Task, repeated, when
-from onert_py.ir import INT32, INT64, Node, Operand
+from onert_py.ir import FLOAT32, INT32, INT64, Node, Operand
 from onert_py.ir.dims import same
 from onert_py.ir.shapes import Tensors
 from onert_py.ops.detection import GreedySuppression
@@ -59,6 +59,12 @@ class TopKLayer(NativeLayer[TopK]):
 
 
 class SuppressionLayer(NativeLayer[GreedySuppression]):
+    @classmethod
+    def check(cls, node: Node, op: GreedySuppression) -> None:
+        corners, scores, _, *thresholds = node.present_inputs
+        for x in (corners, scores, *thresholds):
+            require(x.element == FLOAT32, f"no kernel for {x.element}")
+
     def plan(self, tensors: Tensors) -> Plan:
         corners, scores, _, *thresholds = (self.view(x, tensors) for x in self.node.present_inputs)
         (images, classes, most), boxes = tensors[self.node.output].shape, tensors[self.node.input(0)].shape[1]
