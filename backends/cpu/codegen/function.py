@@ -79,12 +79,12 @@ class Function:
         self.call_void("llvm.prefetch.p0", address, reading, into_level_2, data)
 
     def fence(self, finished: Sequence[Value]) -> None:
-        """Arm only, and no instruction: these vectors are computed before any later load or `held_back` value.
+        """No instruction: these vectors are computed before any later load or `held_back` value.
 
         LLVM starts work early to hide latencies, even where it must then spill a tile's sums.
         """
         registers = [part for each in finished for part in split(each, 8 * self.target.vector_bytes // each.type.bits)]
-        constraints = ",".join("w" for _ in registers)
+        constraints = ",".join(self._register_class for _ in registers)
         self.do(f'call void asm sideeffect "", "{constraints}"({", ".join(map(str, registers))})')
 
     def held_back(self, vector: Value) -> Value:
@@ -92,7 +92,13 @@ class Function:
         return per_register(self._held_back, vector)
 
     def _held_back(self, register: Value) -> Value:
-        return self.emit(register.type, f'call {register.type} asm sideeffect "", "=w,0"({register})')
+        return self.emit(
+            register.type, f'call {register.type} asm sideeffect "", "={self._register_class},0"({register})'
+        )
+
+    @property
+    def _register_class(self) -> str:
+        return "w" if self.target.is_arm else "v"
 
     def _declared(self, name: str, result: Type | str, arguments: tuple[Value, ...]) -> str:
         self._declarations[name] = f"declare {result} @{name}({', '.join(str(each.type) for each in arguments)})"

@@ -133,7 +133,9 @@ class BlockDense(TiledWindowOp):
     def most_pixels(self, columns: int, pixel_step: int) -> int:
         if not self._dot:
             return min((self.target.registers - 4 * VECTORS) // VECTORS, 7 if pixel_step % 4096 == 0 else 12)
-        return 2 if self.target.is_armv7 else 6 if self.target.lanes == 16 else 4
+        if self.target.is_arm:
+            return 2 if self.target.is_armv7 else 4
+        return 6 if self.target.registers > 16 else 5
 
     def kernel_for(self, tile: TileFields, source: View) -> tuple[Tiled, list[int]]:
         blocks = self.depth, self._blocks.block_size, self._has_zero_points

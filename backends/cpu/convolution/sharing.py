@@ -54,6 +54,7 @@ class _Sharing:
         self.granule, self.row_granule = math.lcm(*(step.op.granule for step in steps)), steps[-1].op.row_granule
         self.has_blocks = all(step.op.channelwise for step in steps[1:]) and self.granule < self.columns
         self.budget = machine.cache_bytes // 3  # the rest is for weights, input and output
+        self.tile_rows = steps[-1].op.tile_rows(self.columns, chain.source.strides[1]) if chain.is_matrix_product else 1
         self.least_rows = maximum(*(step.op.least_rows(step.output[2]) for step in steps))
 
 
@@ -107,10 +108,10 @@ class _FixedImages(_Sharing):
         return emitter.task(share.images, each_band, _blocks(share.columns, block), is_one_band=len(bands) == 1)
 
     def _bands(self, share: _Share, band: int) -> list[range]:
-        return self._row_parts(share.rows, ceil_div(len(share.rows), band))
+        return self._row_parts(share.rows, ceil_div(len(share.rows), band), self.tile_rows)
 
-    def _row_parts(self, rows: range, count: int) -> list[range]:
-        *others, last = parts(rows, count, self.row_granule)
+    def _row_parts(self, rows: range, count: int, tile_rows: int = 1) -> list[range]:
+        *others, last = parts(rows, count, self.row_granule * tile_rows)
         return [*others[:-1], range(others[-1].start, last.stop)] if len(last) < self.row_granule else [*others, last]
 
     def _finish_time(self, shares: list[_Share]) -> float:
@@ -175,13 +176,14 @@ class _AnyImages(_Sharing):
             block = min(round_up(_LEAST_BLOCK, self.granule), round_up(widest, self.granule))
         one, two = (chain.buffer_bytes(count * granule, block) for count in (1, 2))
         band = maximum((self.budget - one) // (two - one) + 1, self.least_rows // granule, 1)
+        band = round_up(band, self.tile_rows)
         return BandEmitter(chain, minimum((band + 1) * granule - 1, self.rows), block, self.plan), block, band
 
     def _bands(self, rows: Span, band: int) -> Bands:
         granules = rows.size // self.row_granule
         count = ceil_div(granules, band)
         return lambda calls_for: repeated(
-            count, lambda at: calls_for(self._rows_in(part_of(granules, count, at), rows)), 1
+            count, lambda at: calls_for(self._rows_in(part_of(granules, count, at, self.tile_rows), rows)), 1
         )
 
     def _rows_in(self, granules: Span, whole: Span) -> Span:

@@ -98,6 +98,10 @@ class WindowOp(ABC):
         """Shorter bands would be slow. The rows that one band leaves to the next are copied, for one."""
         return min(max(self.window.spans(self.kernel)[0] - self.window.strides[0], 1), _MAX_FORCED_BAND)
 
+    def tile_rows(self, columns: int, row_step: int) -> int:
+        """Of a dense layer. A band that is no multiple of these computes some rows twice."""
+        return 1
+
     def own_epilogue_inputs(self, plan: Plan, extents: Shape) -> list[View]:
         """What `head_result` reads besides the sums, as [image, row, pixel, channel], for an input of these extents."""
         return []
@@ -127,6 +131,9 @@ class TiledWindowOp(WindowOp):
     @abstractmethod
     def kernel_for(self, tile: TileFields, source: View) -> tuple[Tiled, list[int]]:
         """The kernel, and its extra arguments."""
+
+    def tile_rows(self, columns: int, row_step: int) -> int:
+        return self.most_pixels(self.tile_runs(range(columns))[0].columns, row_step)
 
     def calls(self, patch: Patch, few_kernels: bool = False) -> Task:
         steps = tuple(stride * step for stride, step in zip(patch.source.strides, self.window.strides))

@@ -11,13 +11,13 @@ from onert_py.backends.cpu.codegen.function import Function
 from onert_py.backends.cpu.codegen.values import F32, I8, I32, Value
 from onert_py.backends.cpu.codegen.vectors import split
 from onert_py.backends.cpu.kernels.block_quantizer import BLOCK_TRAILER, NEGATED_SUM, ROW_HEADER, SCALE, START
-from onert_py.backends.cpu.kernels.tiled import STREAM_AHEAD, Tiled, TileSource
+from onert_py.backends.cpu.kernels.tiled import Tiled, TileSource, stream_ahead
 from onert_py.support.integers import ceil_div
 
 VECTORS = 2
 """A panel of weights is this many registers of columns wide, whatever the tile's columns."""
 _AHEAD = 4096
-"""As STREAM_AHEAD, if there is one panel. A core's own prefetcher stops at the end of a page."""
+"""Bytes of weights to fetch ahead, if there is one panel. A core's own prefetcher stops at the end of a page."""
 _MOST_UNROLLED = 32
 """Values of a block."""
 
@@ -44,21 +44,26 @@ class _BlockGemm(Tiled):
 
     def _panels(self, f: Function, tile: TileSource) -> list[Value]:
         """Only a tile of one row has several."""
-        size = 8 * VECTORS * f.target.lanes + ceil_div(self.depth, self.block_size) * self._block_bytes(f)
-        return [tile.weights + at * size for at in range(ceil_div(self.vectors(f), VECTORS))]
+        return [tile.weights + at * self._panel_bytes(f) for at in range(ceil_div(self.vectors(f), VECTORS))]
 
     def _each_panel(
-        self, f: Function, panels: list[Value], block: Value | int, sums: list[Value]
+        self, f: Function, tile: TileSource, block: Value | int, sums: list[Value]
     ) -> Iterator[tuple[Value, list[Value]]]:
         """The address of its part of the block, and its own sums, which the caller updates."""
         size, count = self._block_bytes(f), VECTORS * self.pixels
         offset = block * size + 8 * VECTORS * f.target.lanes
+        panels, panel_bytes = self._panels(f, tile), self._panel_bytes(f)
+        first = tile.weights + offset
+        ahead = stream_ahead(first, tile, panel_bytes, len(panels)) if len(panels) > 1 else first + _AHEAD
         for at, panel in enumerate(panels):
             start, own = panel + offset, sums[at * count :][:count]
             for line in range(0, size, 64):
-                f.prefetch(start + (line + (STREAM_AHEAD if len(panels) > 1 else _AHEAD)))
+                f.prefetch(ahead + (at * panel_bytes + line))
             yield start, own
             sums[at * count : (at + 1) * count] = own
+
+    def _panel_bytes(self, f: Function) -> int:
+        return 8 * VECTORS * f.target.lanes + ceil_div(self.depth, self.block_size) * self._block_bytes(f)
 
     def _block_bytes(self, f: Function) -> int:
         return VECTORS * f.target.lanes * (4 + self.has_zero_points + self.block_size * self.weight_bits // 8)
@@ -85,15 +90,14 @@ class IntegerBlockGemm(_BlockGemm):
 
     def accumulate(self, f: Function, tile: TileSource) -> list[Value]:
         offsets = [(tile.source + tile.pixel_step * pixel).load(F32) for pixel in range(self.pixels)]
-        panels = self._panels(f, tile)
         sums: list[Value] = []
-        for panel in panels:
+        for panel in self._panels(f, tile):
             biases, totals = (self._floats(f, panel + at * VECTORS * f.target.vector_bytes) for at in (0, 1))
             sums += (total.fma(offset, bias) for offset in offsets for total, bias in zip(totals, biases))
         for block in f.range(ceil_div(self.depth, self.block_size), carried=sums):
             start = tile.source + ROW_HEADER + block * (self.block_size + BLOCK_TRAILER)
             rows = [start + tile.pixel_step * pixel for pixel in range(self.pixels)]
-            for weights, own in self._each_panel(f, panels, block, sums):
+            for weights, own in self._each_panel(f, tile, block, sums):
                 self._add_block(f, rows, weights, own)
         return self._needed(f, sums)
 
@@ -140,6 +144,8 @@ class IntegerBlockGemm(_BlockGemm):
                 weights = split(dot.weights((codes + word * packed.size).load(packed), field), packed.lanes // across)
                 for partial, inputs in zip(partials, dot.inputs(rows, step * dot.group)):
                     partial[:] = (dot.add(each, inputs, column) for each, column in zip(partial, weights))
+                    if not f.target.is_arm and f.target.registers == 16:  # else LLVM regroups the sums, and spills
+                        partial[:] = map(f.held_back, partial)
             added = [each for row in dot.totals(partials) for each in row]
             totals[:] = added if are_totals else map(Value.__add__, totals, added)
 
@@ -155,12 +161,11 @@ class FloatBlockGemm(_BlockGemm):
         return self.bits
 
     def accumulate(self, f: Function, tile: TileSource) -> list[Value]:
-        panels = self._panels(f, tile)
-        sums = [bias for panel in panels for bias in self._floats(f, panel) * self.pixels]
+        sums = [bias for panel in self._panels(f, tile) for bias in self._floats(f, panel) * self.pixels]
         whole, rest = divmod(self.depth, self.block_size)
 
         def add(block: Value | int, count: int) -> None:
-            for weights, own in self._each_panel(f, panels, block, sums):
+            for weights, own in self._each_panel(f, tile, block, sums):
                 self._add_block(f, tile, tile.source + block * (4 * self.block_size), weights, count, own)
 
         for block in f.range(whole, carried=sums) if whole else ():

@@ -11,7 +11,7 @@ from onert_py.backends.cpu.codegen.function import Cell, Function
 from onert_py.backends.cpu.codegen.half import from_half
 from onert_py.backends.cpu.codegen.values import F16, F32, I8, I16, I32, I64, Type, Value
 from onert_py.backends.cpu.codegen.vectors import load_row
-from onert_py.backends.cpu.kernels.tiled import STREAM_AHEAD, Tiled, TileSource
+from onert_py.backends.cpu.kernels.tiled import Tiled, TileSource, stream_ahead
 from onert_py.support.integers import ceil_div, round_up
 
 STRETCH = 1024
@@ -63,7 +63,7 @@ class PackedGemm(Tiled):
         register = self.dot.sums * self.lanes(f)
         biases = [(tile.weights + (panel + at * size)).load(register) for panel in self.panels for at in range(own)]
         state = [tile.weights + own * size, *self._initial(biases)]
-        unroll = self._steps_per_load(f) if f.target.is_arm else 1 if len(state) > 16 and self.stored != "int4" else 2
+        unroll = self._unroll(f, len(state) - 1)
         rest, round_bytes = self.steps % unroll, unroll * self._step_bytes
         whole_bytes = self.steps // unroll * round_bytes
         is_long = self.dot is Dot.HALVES and self.taps[0] * self.taps[1] * self.steps > HALF_STRETCH
@@ -83,6 +83,14 @@ class PackedGemm(Tiled):
         for number, panel in enumerate(self.panels) if self.has_excess else ():
             self._add_excess(f, tile, state[0] + panel, range(number * own, (number + 1) * own), state)
         return [total.value.to(F16) for total in totals] or self._final(f, state[1:])
+
+    def _unroll(self, f: Function, sums: int) -> int:
+        """The steps in one round of the inner loop. A round of few instructions would mostly count and prefetch."""
+        if f.target.is_arm:
+            return self._steps_per_load(f)
+        if sums >= 16 and self.stored != "int4":
+            return 1
+        return 4 if self.dot is Dot.FLOATS and self.prefetches and f.target.registers == 16 else 2
 
     def _add_excess(self, f: Function, tile: TileSource, address: Value, columns: range, state: list[Value]) -> None:
         register = I8 * f.target.vector_bytes
@@ -115,6 +123,10 @@ class PackedGemm(Tiled):
     def _step_bytes(self) -> int:
         return Type.of(self.dot.input).size * self.dot.group * self.split
 
+    @property
+    def _steps_in_a_byte(self) -> int:
+        return 2 if self.stored == "int4" else 1
+
     def _across(self, f: Function) -> int:
         return ceil_div(self.columns * self.split, self.lanes(f))
 
@@ -132,8 +144,9 @@ class PackedGemm(Tiled):
     def _multiply(self, f: Function, tile: TileSource, source: Value, steps: int, state: list[Value]) -> None:
         """Add `steps` dot products to the sums in `state`, and advance its weights."""
         pixels = [source + tile.pixel_step * pixel for pixel in range(self.pixels)]
+        ahead = stream_ahead(state[0], tile, self.panels[1], len(self.panels)) if len(self.panels) > 1 else None
         if self.dot is Dot.I8_PAIRS:
-            return self._multiply_pairs(f, pixels, steps, state)
+            return self._multiply_pairs(f, pixels, steps, state, ahead)
         # Arm multiplies by one lane of a register, so a load serves several steps; x86 broadcasts as it loads.
         loaded = [pixel.load(self._group_type * self._steps_per_load(f)) for pixel in pixels] if f.target.is_arm else []
         across = self._across(f) * (2 if self.dot is Dot.I8MM else 1)
@@ -142,9 +155,11 @@ class PackedGemm(Tiled):
         stored = I8 * lanes if self.stored == "int4" else Type.of(self.stored, lanes)
         own = across // len(self.panels)
         for step, (number, panel) in product(range(steps), enumerate(self.panels)):
-            for line in range(0, own * stored.size, 64) if len(self.panels) > 1 else ():
-                f.prefetch(state[0] + (panel + line + STREAM_AHEAD))
-            weights = load_row(state[0] + panel, stored, own)
+            offset = panel + step // self._steps_in_a_byte * own * stored.size
+            if ahead:
+                for line in range(0, own * stored.size, 64):
+                    f.prefetch(ahead + (offset + line))
+            weights = load_row(state[0] + offset, stored, own)
             if self.stored == "int4":
                 weights = [_nibbles(pairs.to(wanted), step % 2) for pairs in weights]
             weights = [self._widened(values, wanted) for values in weights]
@@ -155,26 +170,26 @@ class PackedGemm(Tiled):
                     for column in columns:
                         at = 1 + row * across + number * own + column
                         state[at] = self.dot.add(state[at], inputs, weights[column])
-            if panel == self.panels[-1]:
-                state[0] += own * stored.size * (self.stored != "int4" or step % 2)
+        state[0] += steps // self._steps_in_a_byte * own * stored.size
 
     def _widened(self, weights: Value, wanted: Type) -> Value:
         if self.stored == "float16" and self.dot is Dot.FLOATS:
             return from_half(weights)
         return weights.to(wanted) + self.stored_offset if self.stored_offset else weights.to(wanted)
 
-    def _multiply_pairs(self, f: Function, pixels: list[Value], steps: int, state: list[Value]) -> None:
+    def _multiply_pairs(
+        self, f: Function, pixels: list[Value], steps: int, state: list[Value], ahead: Value | None
+    ) -> None:
         """One register of weights at a time meets all the pixels, while the next is loaded."""
         across, register = self._across(f), I8 * f.target.vector_bytes
         own = across // len(self.panels)
-        steps_in_a_byte = 2 if self.stored == "int4" else 1
         order = list(product(range(steps), range(across)))
         is_whole = steps == len(PAIR_TURNS)
 
         def weights(step: int, column: int) -> Value:
-            offset = self.panels[column // own] + (step // steps_in_a_byte * own + column % own) * register.size
-            if len(self.panels) > 1 and offset % 64 == 0:
-                f.prefetch(state[0] + (offset + STREAM_AHEAD))
+            offset = self.panels[column // own] + (step // self._steps_in_a_byte * own + column % own) * register.size
+            if ahead and offset % 64 == 0:
+                f.prefetch(ahead + offset)
             values = (state[0] + offset).load(register)
             return _nibbles(values, step % 2) if self.stored == "int4" else values
 
@@ -191,7 +206,7 @@ class PackedGemm(Tiled):
             sums = slice(1 + column, None, across)
             state[sums] = [self.dot.add(total, each, current) for total, each in zip(state[sums], inputs)]
             f.fence(state[sums])
-        state[0] += steps // steps_in_a_byte * own * register.size
+        state[0] += steps // self._steps_in_a_byte * own * register.size
 
     @property
     def _group_type(self) -> Type:

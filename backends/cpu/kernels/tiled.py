@@ -23,7 +23,7 @@ from onert_py.support.integers import ceil_div
 _MAX_UNROLLED_STEPS = 6
 _MAX_UNROLLED_STEPS_ON_ARM = 48
 """There storing and loading a register takes about as long as requantizing it."""
-STREAM_AHEAD = 1024
+_STREAM_AHEAD = 512
 """Bytes between the weights in use and those being fetched, in each of several panels that are read side by side."""
 
 TileFields = tuple[int, int, int | None, Formula, tuple[bool, ...]]
@@ -183,6 +183,13 @@ class Tiled(KernelSpec):
                 for pixel in f.overlapping_range(pixels, self.pixels):
                     for inner in f.range(1 if self.columns_outermost else tiles):
                         yield outer if self.columns_outermost else inner, row, pixel
+
+
+def stream_ahead(in_use: Value, tile: TileSource, panel_bytes: int, panels: int) -> Value:
+    """The weights to fetch while these, in a tile's first panel, are used. The next tile's follow the panel's end."""
+    is_near_the_end = in_use >= tile.weights + (panel_bytes - _STREAM_AHEAD)
+    skipped = is_near_the_end.select(in_use.f.literal(in_use.f.word, (panels - 1) * panel_bytes), 0)
+    return in_use + skipped + _STREAM_AHEAD
 
 
 def _two_at_a_time(f: Function, pixels: list[list[Value]]) -> Iterator[list[Value]]:
