@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 
+from onert_py.backends.cpu.codegen.look_up import gather
 from onert_py.backends.cpu.codegen.values import F32, I1, I32, I64, Value
-from onert_py.backends.cpu.codegen.vectors import gather, narrow, per_register, resized
+from onert_py.backends.cpu.codegen.vectors import narrow, per_register, resized
 
 _WHOLE_STEPS = 1.5 * 2**23
 """Round here, a float32 has no fraction, so its bits count in ones."""

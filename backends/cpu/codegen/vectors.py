@@ -8,8 +8,6 @@ import numpy as np
 
 from onert_py.backends.cpu.codegen.values import I1, I8, I16, I32, I64, Type, Value
 
-_QUARTERS = 0, 64, 128, 192
-
 
 def split(vector: Value, lanes: int) -> list[Value]:
     if vector.lanes <= lanes:
@@ -127,65 +125,3 @@ def x86(instruction: str, result: Type, *registers: Value, since: str = "sse2") 
     size = registers[0].type.size
     name = {16: f"{since}.{instruction}.128", 32: f"avx2.{instruction}", 64: f"avx512.{instruction}.512"}[size]
     return registers[0].f.call(f"llvm.x86.{name}", result * (size // result.size), *registers)
-
-
-def held_table(address: Value) -> Value:
-    """A table for look_up. 64-bit Arm looks up in registers, so there they are loaded once for many look-ups."""
-    return address.load(I8 * 256) if address.f.target.architecture == "aarch64" else address
-
-
-def look_up(indices: Value, table: Value) -> Value:
-    """table[index] for unsigned bytes, from a held_table of 256 bytes."""
-    f, size = indices.f, indices.f.target.vector_bytes
-
-    def neon(index: Value) -> Value:
-        first, *others = (split(quarter, 16) for quarter in split(table, 64))
-        result = f.call("llvm.aarch64.neon.tbl4.v16i8", index.type, *first, index)
-        for start, quarter in zip(_QUARTERS[1:], others):
-            result = f.call("llvm.aarch64.neon.tbx4.v16i8", index.type, result, *quarter, index ^ (start ^ 128) - 128)
-        return result
-
-    def neon_32(index: Value) -> Value:
-        result = index
-        for start in range(0, 256, 32):
-            eighth = [(table + (start + at)).load(index.type) for at in range(0, 32, 8)]
-            result = f.call("llvm.arm.neon.vtbx4", index.type, result, *eighth, index ^ (start ^ 128) - 128)
-        return result
-
-    def vbmi(index: Value) -> Value:
-        a, b, c, d = ((table + start).load(index.type) for start in range(0, 256, 64))
-        low, high = (f.call("llvm.x86.avx512.vpermi2var.qi.512", index.type, x, index, y) for x, y in ((a, b), (c, d)))
-        return (index < 0).select(high, low)
-
-    def in_words(index: Value) -> Value:
-        """Each word of the table holds two entries."""
-        a, b, c, d = ((table + start).load(I16 * 32) for start in _QUARTERS)
-        wide = index.to(I16)
-        low, high = (
-            f.call("llvm.x86.avx512.vpermi2var.hi.512", wide.type, x, wide >> 1, y) for x, y in ((a, b), (c, d))
-        )
-        return (wide < 0).select(high, low).binary("lshr", (wide & 1) << 3).to(I8)
-
-    def shuffles(index: Value) -> Value:
-        result = index.like(0)
-        for start in range(0, 256, 16):
-            # Only indices within this sixteenth keep their top bit clear; the shuffle gives zero for the others.
-            within = (index ^ (start ^ 128) - 128).intrinsic("uadd.sat", 0x70)
-            part = (table + start).load(I8 * 16).shuffle([lane % 16 for lane in range(size)])
-            result |= x86("pshuf.b", I8, part, within, since="ssse3")
-        return result
-
-    if f.target.is_armv7:
-        return per_register(neon_32, indices, size=8)
-    if f.target.has("avx512bw") and not f.target.has("avx512vbmi"):
-        return per_register(in_words, indices, size=32)
-    return per_register(neon if f.target.is_arm else vbmi if f.target.has("avx512vbmi") else shuffles, indices)
-
-
-def gather(table: Value, indices: Value, scalar: Type) -> Value:
-    """table[index], lane by lane."""
-    result = Value(table.f, scalar * indices.lanes, "poison")
-    for lane in range(indices.lanes):
-        entry = (table + indices.lane(lane).to(table.f.word) * scalar.size).load(scalar)
-        result = table.f.emit(result.type, f"insertelement {result}, {entry}, i32 {lane}")
-    return result

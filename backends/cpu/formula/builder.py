@@ -9,8 +9,8 @@ import numpy as np
 from onert_py.backends.cpu.codegen import fixed_point
 from onert_py.backends.cpu.codegen.arithmetic import COMPLEX_OPS, FLOAT_OPS, PARTIAL_INTEGER_OPS, small_power
 from onert_py.backends.cpu.codegen.half import to_half
+from onert_py.backends.cpu.codegen.look_up import arranged_table, gather, held_table, look_up
 from onert_py.backends.cpu.codegen.values import F16, F32, I32, I64, Type, Value
-from onert_py.backends.cpu.codegen.vectors import gather, held_table, look_up
 from onert_py.backends.cpu.formula.linear_sum import linear_sum
 from onert_py.backends.cpu.formula.tensor_values import FLOAT16, NARROW, WIDE, TensorValue, divided, rescaled
 from onert_py.backends.cpu.kernels.formula import Expr, Recorder
@@ -112,7 +112,8 @@ class FormulaBuilder:
             raise NotNative("some values of the input have no result") from None
         if dtype.itemsize > 1 or table.itemsize > 1:
             return looked_up(table, self.number(x).value(), node.output.element)
-        term = self.number(x).stored().apply(look_up, self.recorder.table(table).apply(held_table))
+        held = self.recorder.table(arranged_table(table, self.target)).apply(held_table)
+        term = self.number(x).stored().apply(look_up, held)
         return TensorValue.stored_as(term, node.output.element)
 
     def _computed(self, node: Node) -> TensorValue:

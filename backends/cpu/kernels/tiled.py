@@ -14,8 +14,9 @@ from typing import ClassVar
 
 from onert_py.backends.cpu.codegen.arithmetic import LONG_FUNCTIONS
 from onert_py.backends.cpu.codegen.function import Function
+from onert_py.backends.cpu.codegen.look_up import held_table, look_up
 from onert_py.backends.cpu.codegen.values import Value
-from onert_py.backends.cpu.codegen.vectors import held_table, join, look_up, store_first
+from onert_py.backends.cpu.codegen.vectors import join, store_first
 from onert_py.backends.cpu.kernels.formula import EmitContext, Formula
 from onert_py.backends.cpu.runtime.plan import KernelSpec
 from onert_py.support.integers import ceil_div

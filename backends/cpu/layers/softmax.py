@@ -6,9 +6,9 @@ import numpy as np
 
 from onert_py.backends.cpu.codegen.arithmetic import FLOAT_OPS
 from onert_py.backends.cpu.codegen.fixed_point import interpolate, leading_zeros, softmax_share
+from onert_py.backends.cpu.codegen.look_up import gather
 from onert_py.backends.cpu.codegen.transcendental import exp, log1p
 from onert_py.backends.cpu.codegen.values import F32, I32, Value
-from onert_py.backends.cpu.codegen.vectors import gather
 from onert_py.backends.cpu.formula.tensor_values import NARROW, TensorValue, rescaled
 from onert_py.backends.cpu.kernels.formula import Expr
 from onert_py.backends.cpu.layers.base import NativeLayer
