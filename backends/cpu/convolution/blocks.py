@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from onert_py.backends.cpu.codegen.block_dot import block_dot
+from onert_py.backends.cpu.codegen.values import F16, F32
 from onert_py.backends.cpu.convolution.window_op import Patch, TiledWindowOp, TileRun, even_runs
 from onert_py.backends.cpu.formula.tensor_values import TensorValue
 from onert_py.backends.cpu.kernels.block_gemm import VECTORS, FloatBlockGemm, IntegerBlockGemm
@@ -86,17 +87,17 @@ class BlockDense(TiledWindowOp):
             self._dot = type(self._dot)(2 * self._bits)  # a word of codes would span two blocks
             self._bits *= 2
         self._has_zero_points = bool(self._blocks.zero_points.any())
+        scales = _narrowest(self._blocks.scales, target)
+        self._scale_type = F16 if scales.dtype == np.float16 else F32
         group, offset = (self._dot.group, self._dot.code_offset) if self._dot else (4, 0)
         self._format = _Codes(weights.shape, self._blocks.block_size, self._bits, group, offset, self.granule)
-        self._packed = self._pack(weights.data)
+        self._packed = self._pack(weights.data, scales)
         compact(self.head.input(1), partial(self._format.unpacked, self._packed))
         self.constants, self.weight_bytes = [self._packed], self._packed.values.nbytes
 
-    def _pack(self, values: Array) -> Constant:
-        factor = self._dot.factor if self._dot else 1
-        scales, zero_points = self._blocks.scales, self._blocks.zero_points
-        by_block = [self._format.by_tile(scales / np.float32(factor))]
-        by_block += [self._format.by_tile(zero_points.astype(np.int8))] * self._has_zero_points
+    def _pack(self, values: Array, scales: Array) -> Constant:
+        by_block = [self._format.by_tile(scales)]
+        by_block += [self._format.by_tile(self._blocks.zero_points.astype(np.int8))] * self._has_zero_points
         by_block.append(self._format.packed(values))
         bias = self.head.optional_input(2)
         biases = bias.tensor.real().ravel() if bias else np.zeros(len(values))
@@ -122,7 +123,8 @@ class BlockDense(TiledWindowOp):
     def calls(self, patch: Patch, few_kernels: bool = False) -> Task:
         if not (self._dot and self._op.dynamic_range):
             return super().calls(patch, few_kernels)
-        quantizer = BlockQuantizer(self._op.dynamic_range, self.depth, self._blocks.block_size, self._dot.code_offset)
+        rule, dot = self._op.dynamic_range, self._dot
+        quantizer = BlockQuantizer(rule, self.depth, self._blocks.block_size, dot.code_offset, dot.factor)
         quantize = Call(quantizer, [patch.rows, patch.source.ref, patch.source.strides[0], patch.scratch])
         stride = self.scratch_bytes(1, 1)
         return [quantize, *super().calls(patch._replace(source=View(patch.scratch, (stride, stride, 1))), few_kernels)]
@@ -138,10 +140,17 @@ class BlockDense(TiledWindowOp):
         return 6 if self.target.registers > 16 else 5
 
     def kernel_for(self, tile: TileFields, source: View) -> tuple[Tiled, list[int]]:
-        blocks = self.depth, self._blocks.block_size, self._has_zero_points
-        return IntegerBlockGemm(*tile, *blocks, self._dot) if self._dot else FloatBlockGemm(
-            *tile, *blocks, self._bits
-        ), []
+        blocks = self.depth, self._blocks.block_size, self._has_zero_points, self._scale_type
+        if self._dot:
+            return IntegerBlockGemm(*tile, *blocks, self._dot), []
+        return FloatBlockGemm(*tile, *blocks, self._bits), []
 
     def cycles_per_vector(self) -> float:
         return ceil_div(self.depth, 4) if self._dot else self.depth
+
+
+def _narrowest(scales: Array, target: Target) -> Array:
+    """As float16 if that loses nothing, as with a model trained in 16 bits. A token then reads a tenth less."""
+    with np.errstate(over="ignore"):
+        halves = scales.astype(np.float16)
+    return halves if target.converts_halves and np.array_equal(halves, scales) else scales.astype(np.float32)

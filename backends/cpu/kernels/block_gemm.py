@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from onert_py.backends.cpu.codegen.block_dot import BlockDot, real_weights
 from onert_py.backends.cpu.codegen.function import Function
-from onert_py.backends.cpu.codegen.values import F32, I8, I32, Value
+from onert_py.backends.cpu.codegen.values import F32, I8, I32, Type, Value
 from onert_py.backends.cpu.codegen.vectors import split
 from onert_py.backends.cpu.kernels.block_quantizer import BLOCK_TRAILER, NEGATED_SUM, ROW_HEADER, SCALE, START
 from onert_py.backends.cpu.kernels.tiled import Tiled, TileSource, stream_ahead
@@ -24,13 +24,14 @@ _MOST_UNROLLED = 32
 
 @dataclass(frozen=True)
 class _BlockGemm(Tiled):
-    """A panel is a float32 bias and the float32 sum of each column, and then for each block: a float32 scale
+    """A panel is a float32 bias and the float32 sum of each column, and then for each block: a scale
     for each column, perhaps an int8 zero point for each, and the codes as codegen.block_dot describes them.
     """
 
     depth: int
     block_size: int
     has_zero_points: bool
+    scale_type: Type
 
     extra_arguments = 0
     columns_outermost = True
@@ -39,8 +40,8 @@ class _BlockGemm(Tiled):
     @abstractmethod
     def weight_bits(self) -> int: ...
 
-    def _floats(self, f: Function, pointer: Value) -> list[Value]:
-        return split(pointer.load(F32 * (VECTORS * f.target.lanes)), f.target.lanes)
+    def _floats(self, f: Function, pointer: Value, stored: Type = F32) -> list[Value]:
+        return split(pointer.load(stored * (VECTORS * f.target.lanes)).to(F32), f.target.lanes)
 
     def _panels(self, f: Function, tile: TileSource) -> list[Value]:
         """Only a tile of one row has several."""
@@ -66,13 +67,15 @@ class _BlockGemm(Tiled):
         return 8 * VECTORS * f.target.lanes + ceil_div(self.depth, self.block_size) * self._block_bytes(f)
 
     def _block_bytes(self, f: Function) -> int:
-        return VECTORS * f.target.lanes * (4 + self.has_zero_points + self.block_size * self.weight_bits // 8)
+        code_bytes = self.block_size * self.weight_bits // 8
+        return VECTORS * f.target.lanes * (self.scale_type.size + self.has_zero_points + code_bytes)
 
     def _parts(self, f: Function, block: Value) -> tuple[list[Value], list[Value], Value]:
         """The scales, any zero points, and the address of the codes."""
         width = VECTORS * f.target.lanes
-        points = split((block + 4 * width).load(I8 * width).to(F32), f.target.lanes) if self.has_zero_points else []
-        return self._floats(f, block), points, block + (4 + self.has_zero_points) * width
+        after_scales = block + self.scale_type.size * width
+        points = self._floats(f, after_scales, I8) if self.has_zero_points else []
+        return self._floats(f, block, self.scale_type), points, after_scales + self.has_zero_points * width
 
     def _needed(self, f: Function, sums: list[Value]) -> list[Value]:
         return [total for at, total in enumerate(sums) if at % VECTORS < self.vectors(f)]

@@ -36,6 +36,8 @@ class BlockQuantizer(KernelSpec):
     block_size: int
     code_offset: int
     """What was added to the weights to make them unsigned. The sums' start takes it off again."""
+    factor: int
+    """The sums come out this many times too large. The scale takes that off again."""
 
     def emit(self, f: Function) -> None:
         rows = f.integer_argument()
@@ -71,7 +73,7 @@ class BlockQuantizer(KernelSpec):
             total[0] += whole
         negated = -fold_lanes(Value.__add__, total[0])
         trailer = output + self.block_size
-        (trailer + SCALE).store(scale)
+        (trailer + SCALE).store(scale * (1 / self.factor))
         (trailer + START).store(negated * self.code_offset)
         (trailer + NEGATED_SUM).store(negated.to(F32))
 

@@ -31,6 +31,7 @@ def block_product(name):
     blocks = -(-depth // block)
     codes = rng.integers(0, 256, (columns, blocks, block * bits // 8), np.uint8)
     codes[0], codes[-1, 0] = 255, 0
+    scales = rng.uniform(-1, 1, (columns, blocks)) / 2**bits
     model = build(
         f"float[1,S,{depth}] x",
         f"""p = com.microsoft.MatMulNBits<K={depth}, N={columns}, bits={bits}, block_size={block},
@@ -38,7 +39,7 @@ def block_product(name):
             y = Relu(p)""",
         "p" if number % 3 else "y",
         codes=codes,
-        scales=rng.uniform(-1, 1, (columns, blocks)) / 2**bits,
+        scales=np.float32(np.float16(scales) if number % 7 % 2 else scales),
         points=rng.integers(0, 256, (columns, -(-blocks * bits // 8)), np.uint8),
         bias=rng.normal(size=columns),
     )
