@@ -15,7 +15,7 @@ from onert_py.backends.cpu.target import PROCESSORS, TARGETS, Target
 from onert_py.errors import BackendError
 
 MAX_DEFAULT_THREADS = 8
-_CPUS = Path("/sys/devices/system/cpu")
+_CPUS, _CPU_INFO = Path("/sys/devices/system/cpu"), Path("/proc/cpuinfo")
 _CGROUPS, _OWN_CGROUP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 _AT_HWCAP, _AT_HWCAP2 = 16, 26
 _HWCAP_BITS = {
@@ -46,7 +46,9 @@ def host_target() -> Target:
     if not runnable_targets():
         raise BackendError("generated kernels need Linux on 64-bit Arm, or on x86-64 with SSE4.2")
     best = runnable_targets()[-1]
-    return replace(best, is_out_of_order=best.has("dotprod") and _has_only_big_cores())
+    if best.is_arm:
+        return replace(best, is_out_of_order=best.has("dotprod") and _has_only_big_cores())
+    return replace(best, reads_in_one_stream=_cpu_info("vendor_id") == ["AuthenticAMD"])
 
 
 def _has_only_big_cores() -> bool:
@@ -74,9 +76,14 @@ def features() -> frozenset[str]:
         return frozenset(name for name, (word, bit) in bits.items() if getauxval(word) >> bit & 1)
     if architecture() != "x86_64":
         return frozenset()
-    with open("/proc/cpuinfo") as lines:
-        flags = next((line.split() for line in lines if line.startswith("flags")), [])
-    return frozenset(flag.replace("sse4_", "sse4.").replace("_", "") for flag in flags)
+    return frozenset(flag.replace("sse4_", "sse4.").replace("_", "") for flag in _cpu_info("flags"))
+
+
+@cache
+def _cpu_info(field: str) -> list[str]:
+    """The words that the first core has there."""
+    with _CPU_INFO.open() as lines:
+        return next((line.partition(":")[2].split() for line in lines if line.startswith(field)), [])
 
 
 def default_threads() -> int:

@@ -35,8 +35,8 @@ class Machine:
         self.pool = ThreadPool(lambda name: library[ROUTINES[name]], POOL_BYTES, threads, options.spin)
         self.shares_weights = options.shares_weights
         """Several signatures run here. Their layers must pack the same weights alike, whatever shapes they expect."""
-        self.streams_weights = options.weight_bytes >= _STREAMED_BYTES
-        """Each run reads the weights from memory."""
+        self.streams_weights = options.weight_bytes >= _STREAMED_BYTES and not target.reads_in_one_stream
+        """Each run reads the weights from memory, and does best to read several panels at once."""
         self.small_weights = options.small_weights
         self._interned = Interned()
 

@@ -18,6 +18,8 @@ class Target:
     """How many registers wide a full matrix-product tile is."""
     is_out_of_order: bool = False
     """No in-order Arm core is expected to run the code. That changes its speed alone."""
+    reads_in_one_stream: bool = False
+    """The core gets most from memory by reading straight on, as AMD's do. Intel's get more from several streams."""
 
     @property
     def architecture(self) -> str:
@@ -54,7 +56,7 @@ class Target:
         return feature in self.features
 
     def __repr__(self) -> str:
-        tuning = ["out-of-order"] if self.is_out_of_order else []
+        tuning = ["out-of-order"] * self.is_out_of_order + ["one-stream"] * self.reads_in_one_stream
         return " ".join([self.triple, *sorted(self.features), *tuning])
 
 

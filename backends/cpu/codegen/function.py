@@ -73,10 +73,10 @@ class Function:
     def call_void(self, name: str, *arguments: Value) -> None:
         self.do(f"call {self._declared(name, 'void', arguments)}")
 
-    def prefetch(self, address: Value) -> None:
-        """Into the level-2 cache. Any address will do."""
-        reading, into_level_2, data = (self.literal(I32, flag) for flag in (0, 2, 1))
-        self.call_void("llvm.prefetch.p0", address, reading, into_level_2, data)
+    def prefetch(self, address: Value, level: int = 2) -> None:
+        """Into the cache of that level. Any address will do."""
+        reading, locality, data = (self.literal(I32, flag) for flag in (0, 4 - level, 1))
+        self.call_void("llvm.prefetch.p0", address, reading, locality, data)
 
     def fence(self, finished: Sequence[Value]) -> None:
         """No instruction: these vectors are computed before any later load or `held_back` value.

@@ -80,7 +80,7 @@ class BlockDense(TiledWindowOp):
         assert isinstance(op, FullyConnected) and weights.element.quantization
         self._op, self._blocks = op, weights.element.quantization
         self.depth, self.granule = weights.shape[1], VECTORS * target.lanes
-        self.most_panels = target.registers // (2 * VECTORS)
+        self.most_panels = 1 if target.reads_in_one_stream else target.registers // (2 * VECTORS)
         self._bits = self._blocks.bits or 8
         self._dot = block_dot(target, self._bits) if op.dynamic_range else None
         if self._dot and self._blocks.block_size % (self._dot.group * self._dot.fields):

@@ -23,7 +23,7 @@ HEADER_BYTES = 64
 """Before a query's results, of which each is still a sum: its highest score, and the sum of its shares."""
 PART_BITS = 8
 """A part's ends are fractions with so many bits, since 32-bit Arm may lack a division."""
-_ROWS_AHEAD = 6
+_ROWS_AHEAD, _ROWS_AHEAD_IN_ONE_STREAM = 6, 24
 _LONGEST_UNROLLED = 256
 
 
@@ -128,7 +128,9 @@ class DecodingAttention(KernelSpec):
                     (output.at(query) + (group + section * stream) * 4).store(totals)
 
     def _streams(self, f: Function) -> int:
-        """Parts of the rows that are read side by side. A core gets more from memory in several streams than in one."""
+        """Parts of the rows that are read side by side."""
+        if f.target.reads_in_one_stream:
+            return 1
         return 4 if 6 * self.queries < f.target.registers else 2
 
     def _weighted_rows(
@@ -202,9 +204,10 @@ def _is_among(vector: Value, count: Value | int) -> Value:
 def _fetch_ahead(f: Function, row: Value, matrix: _Rows, length: Value | int) -> None:
     """Short rows end before a core's own prefetcher has noticed them."""
     if isinstance(length, int):
-        ahead = row + matrix.stride * _ROWS_AHEAD
+        rows, level = (_ROWS_AHEAD_IN_ONE_STREAM, 1) if f.target.reads_in_one_stream else (_ROWS_AHEAD, 2)
+        ahead = row + matrix.stride * rows
         for line in range(0, 4 * min(length, _LONGEST_UNROLLED), 64):
-            f.prefetch(ahead + line)
+            f.prefetch(ahead + line, level)
 
 
 def _registers(f: Function, length: Value | int, carried: list[Value]) -> Iterator[tuple[Value | int, Value | None]]:

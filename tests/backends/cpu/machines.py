@@ -44,10 +44,12 @@ class Setup:
     fp16: bool = False
     small_weights: bool = False
     is_out_of_order: bool = False
+    reads_in_one_stream: bool = False
 
     @property
     def tuned_target(self):
-        return replace(TARGETS[self.target], is_out_of_order=self.is_out_of_order)
+        tuning = {"is_out_of_order": self.is_out_of_order, "reads_in_one_stream": self.reads_in_one_stream}
+        return replace(TARGETS[self.target], **tuning)
 
     @contextmanager
     def installed(self):

@@ -23,7 +23,8 @@ def running(session):
 @pytest.mark.slow
 def test_each_spelling_is_one_layer_that_agrees_with_onnx_runtime(name, turn):
     spelling, choice = SPELLINGS[name], zlib.adler32(name.encode()) + turn
-    setup, model = Setup(TARGET_NAMES[choice % len(TARGET_NAMES)], threads=1 + choice % 3), spelling.model()
+    setup = Setup(TARGET_NAMES[choice % len(TARGET_NAMES)], 1 + choice % 3, reads_in_one_stream=choice % 5 < 2)
+    model = spelling.model()
     session, oracle = Session(model), oracle_of(model)
     assert running(session).count("Attention") == 1 and not COPIES.intersection(running(session))
     feeds = [spelling.feed(session.inputs, 1 + at // 9, *lengths) for at, lengths in enumerate(LENGTHS)]

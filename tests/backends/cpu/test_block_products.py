@@ -25,7 +25,9 @@ def test_every_edge_agrees_with_onnx_runtime(name):
     target, case = name.split(":")
     model, feeds = block_product(case)
     oracle, reference = oracle_of(model), Session(model, "reference")
-    for [x], outputs in zip(feeds, Setup(target, threads=1 + zlib.adler32(name.encode()) % 3).run(model, feeds)):
+    choice = zlib.adler32(name.encode())
+    setup = Setup(target, 1 + choice % 3, reads_in_one_stream=choice % 5 < 2)
+    for [x], outputs in zip(feeds, setup.run(model, feeds)):
         assert_close(outputs, oracle.run(None, {"x": x}))
         assert_close(reference.run([x]), outputs)
 

@@ -55,3 +55,12 @@ def test_code_is_tuned_for_big_cores_only_if_there_are_no_others(system, monkeyp
     system({f"cpu{core}/regs/identification/midr_el1": midr for core, midr in enumerate(cores)}, [2, 3])
     monkeypatch.setattr(host, "runnable_targets", lambda: [host.TARGETS["neon-dot"]])
     assert host.host_target().is_out_of_order == expected
+
+
+@pytest.mark.parametrize(("vendor", "expected"), [("AuthenticAMD", True), ("GenuineIntel", False)])
+def test_amd_cores_read_in_one_stream(tmp_path, monkeypatch, vendor, expected):
+    (tmp_path / "cpuinfo").write_text(f"processor\t: 0\nvendor_id\t: {vendor}\nflags\t\t: avx avx2\n")
+    monkeypatch.setattr(host, "_CPU_INFO", tmp_path / "cpuinfo")
+    monkeypatch.setattr(host, "_cpu_info", host._cpu_info.__wrapped__)
+    monkeypatch.setattr(host, "runnable_targets", lambda: [host.TARGETS["avx2"]])
+    assert host.host_target().reads_in_one_stream == expected
