@@ -5,12 +5,16 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
-from onert_py.exec import Execution, IHostFunction
+from onert_py.exec import Execution, Frame, IHostFunction
 from onert_py.ir import Array, Node, Tensor
 from onert_py.plugin import Backend, Kernel, KernelDef
 
 
 class ReferenceLayer(IHostFunction):
+    def run(self, frame: Frame) -> None:
+        if not frame.tensors.has_empty_result(self.node):
+            super().run(frame)
+
     def compute(self, inputs: Sequence[Tensor | None], execution: Execution) -> list[Array]:
         start = time.perf_counter()
         results = self.node.evaluate(inputs)

@@ -48,6 +48,10 @@ class Tensors(dict[Operand, Tensor]):
     def inputs_of(self, node: Node) -> list[Tensor | None]:
         return [self[operand] if operand else None for operand in node.inputs]
 
+    def has_empty_result(self, node: Node) -> bool:
+        """Then no backend runs the node, or looks for bad values in its inputs."""
+        return bool(node.outputs) and not any(self[out].size for out in node.outputs)
+
     def has_inputs_of(self, node: Node) -> bool:
         return all(operand.is_constant or operand in self for operand in node.present_inputs)
 

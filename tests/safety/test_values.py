@@ -12,6 +12,7 @@ from tests.support.depth import sample
 from tests.support.graphs import apply, execution_of
 from tests.support.models import ModelBuilder, T, const
 from tests.support.opencl import working_device
+from tests.support.transforming import build
 
 SPREADS_FURTHER = re.compile("transpose_conv|rfft")
 """On cpu, where these multiply by zeros that `reference` leaves out. docs/limits.md lists both."""
@@ -149,3 +150,13 @@ def test_an_empty_variable(backend):
     x, state = builder.input((0, 3)), T((0, 3), variable=True)
     builder.add("NEG", [apply(builder, "ADD", x, state)], state)
     assert assert_end_alike(given(sessions(builder.build(state), backend)), [np.empty((0, 3), np.float32)])
+
+
+@pytest.mark.parametrize("backend", ["cpu", "opencl"])
+@pytest.mark.parametrize("operator", ["Gather(x, i)", "GatherND(x, i)", "ScatterND(x, i, u)"])
+def test_an_empty_result_has_no_bad_indices(operator, backend):
+    model = build("float[2,N] x, int64[3,1] i, float[3,N] u", f"y = {operator}")
+    end_alike = given(sessions(model, backend))
+    for width in (0, 1):
+        inputs = [np.ones((2, width), np.float32), np.full((3, 1), 7), np.ones((3, width), np.float32)]
+        assert (assert_end_alike(end_alike, inputs) is None) == (width > 0)

@@ -121,7 +121,7 @@ class NativeLayer(IFunction, Generic[OpType]):
         return latest[1]
 
     def _compiled(self, tensors: Tensors) -> IFunction:
-        if self.node.outputs and not any(tensors[out].size for out in self.members[-1].outputs):
+        if tensors.has_empty_result(self.members[-1]):
             return NopFunction()
         try:
             require(self.takes_empty or all(tensor.size for tensor in tensors.values()), "a tensor is empty")

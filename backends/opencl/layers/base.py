@@ -15,7 +15,7 @@ from onert_py.backends.opencl.device import require_own_process
 from onert_py.backends.opencl.launcher import Argument, KernelRun, Launcher
 from onert_py.backends.opencl.memory import DeviceMemory, DeviceTensor
 from onert_py.backends.opencl.tuning import MAX_GROUP, Tuning
-from onert_py.exec import Frame, FunctionSequence, IFunction, ITensor
+from onert_py.exec import Frame, FunctionSequence, IFunction, ITensor, NopFunction
 from onert_py.ir import DYNAMIC, INT32, Array, Element, Node, Op, Operand, Shape, Tensor
 from onert_py.ir.shapes import Tensors
 from onert_py.support.integers import ceil_div, power_of_two_below
@@ -158,7 +158,7 @@ class Layer(IFunction, Generic[OpType]):
         return self.scratch(tensors, INT32, shape)
 
     def _nonempty_launches(self, tensors: Tensors) -> list[KernelRun]:
-        if not any(tensors[operand].size for operand in self.node.outputs):
+        if tensors.has_empty_result(self.node):
             return []
         for operand in (*self.node.present_inputs, *self.node.outputs):  # before any count is cut to 32 bits
             self.memory.require_room(self.memory.size_of(tensors[operand]))
@@ -192,6 +192,8 @@ class IndexedLayer(Layer[OpType]):
     def find_positions(self, tensors: Tensors, indices: Array) -> Array: ...
 
     def bind(self, frame: Frame) -> IFunction:
+        if frame.tensors.has_empty_result(self.node):
+            return NopFunction()
         positions = self.memory.new_tensor(Tensor(INT32, (self.position_count(frame.tensors),)))
         assert isinstance(positions, DeviceTensor)
         tensors = Tensors((x, frame.tensors[x]) for x in (*self.node.present_inputs, *self.node.outputs))
