@@ -2,6 +2,7 @@
 
 import gc
 import multiprocessing
+import os
 import random
 import re
 import resource
@@ -10,6 +11,7 @@ import traceback
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
@@ -99,14 +101,21 @@ def outcome(model, inputs, backend):
     shapes = [tuple(map(abs, info.shape or ())) for info in session.inputs]
     if any(np.prod([max(extent, 1) for extent in shape], dtype=object) > MAX_VALUES for shape in shapes):
         return "loaded, with inputs too large to try"
-    rng, arrays = np.random.default_rng(0), []
-    for info, shape, given in zip(session.inputs, shapes, [*inputs, *[None] * len(shapes)]):
-        fits = given is not None and given.dtype == info.dtype and (given.shape == shape or shape != info.shape)
-        arrays.append(given if fits else random_values(rng, shape, info.dtype))
+    try:
+        arrays = list(_fitting_inputs(session, shapes, inputs))
+    except MemoryError:
+        return "loaded, with inputs too large to try"
     try:
         return session.run(arrays)
     except OnertError as error:
         return _refusal(error, "at run")
+
+
+def _fitting_inputs(session, shapes, inputs):
+    rng = np.random.default_rng(0)
+    for info, shape, given in zip(session.inputs, shapes, [*inputs, *[None] * len(shapes)]):
+        fits = given is not None and given.dtype == info.dtype and (given.shape == shape or shape != info.shape)
+        yield given if fits else random_values(rng, shape, info.dtype)
 
 
 def _refusal(error, when):
@@ -192,7 +201,8 @@ def campaign(seeds, numbers, every=5, seconds=2.0, backend="cpu"):
         batch = numbers[:2000]
         reader, writer = context.Pipe(duplex=False)
         child = context.Process(target=_work, args=(seeds, batch, backend, every, seconds, writer), daemon=True)
-        child.start()
+        with patch.dict(os.environ, MALLOC_ARENA_MAX="1"):  # else each thread of a driver reserves a quarter of the cap
+            child.start()
         writer.close()
         for number in batch:
             numbers = numbers[1:]

@@ -160,3 +160,11 @@ def test_an_empty_result_has_no_bad_indices(operator, backend):
     for width in (0, 1):
         inputs = [np.ones((2, width), np.float32), np.full((3, 1), 7), np.ones((3, width), np.float32)]
         assert (assert_end_alike(end_alike, inputs) is None) == (width > 0)
+
+
+@pytest.mark.parametrize("backend", ["cpu", "opencl"])
+def test_requantizing_64_bits(backend):
+    builder = ModelBuilder()
+    out = builder.add("QUANTIZE", [builder.input((3,), np.int64, 0.5, 0)], T((3,), np.int8, 2.0, 1))
+    [result] = assert_end_alike(given(sessions(builder.build(out), backend)), [np.int64([-40, 8, 4000])])
+    assert result.tolist() == [-9, 3, 127]

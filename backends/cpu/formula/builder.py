@@ -125,6 +125,7 @@ class FormulaBuilder:
             return TensorValue(out, self._real(inputs[0]))
         if isinstance(op, Quantize) and out.quantized and out.dtype.name in NARROW:
             if inputs[0].element.quantized:
+                require(inputs[0].element.dtype.itemsize <= 4, f"no kernel from {inputs[0].element}")
                 steps = self._rescaled(inputs[0].centered(), op.rescale(inputs[0].element, out))
                 return TensorValue.saturated(steps, out)
             return self._from_real(self._real(inputs[0]), out, op.rounding)
