@@ -31,7 +31,9 @@ def one_hot(speller: Speller, op: OneHot, indices: Term, depth: Term, on: Term, 
     wanted = indices.cast(INT64).with_axes(axis)
     if op.from_end:
         wanted = wanted.where(wanted >= 0, wanted + count)
-    positions = speller.counted(count).reshape(-1, *[1] * (indices.rank - axis))
+    # A range takes a negative count for 0, where a broadcast refuses it.
+    positions = speller.apply(BroadcastTo(), speller.counted(count), count.reshape(1))
+    positions = positions.reshape(-1, *[1] * (indices.rank - axis))
     return on.reshape().where(wanted.compare("Equal", positions), off.reshape())
 
 

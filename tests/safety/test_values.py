@@ -168,3 +168,11 @@ def test_requantizing_64_bits(backend):
     out = builder.add("QUANTIZE", [builder.input((3,), np.int64, 0.5, 0)], T((3,), np.int8, 2.0, 1))
     [result] = assert_end_alike(given(sessions(builder.build(out), backend)), [np.int64([-40, 8, 4000])])
     assert result.tolist() == [-9, 3, 127]
+
+
+@pytest.mark.parametrize("backend", ["cpu", "opencl"])
+@pytest.mark.parametrize("depth", [-2, -1, 0, 1, 3])
+def test_one_hot_refuses_a_negative_depth(depth, backend):
+    model = build("int64[2] i, int64 depth", "y = OneHot(i, depth, values)", values=np.float32([0, 1]))
+    result = assert_end_alike(given(sessions(model, backend)), [np.int64([0, 2]), np.array(depth)])
+    assert (result is None) == (depth < 0)
